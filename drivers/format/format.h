@@ -10,6 +10,7 @@
  * must make the same requests in the same order for the same answers. */
 typedef struct pt_source {
     const pt_store *store; /* for naming objects in messages */
+    int64_t at;            /* in `open`: PT_AUTO, or the time as of which a versioned array is wanted */
     /* Runs PT_GET and PT_LIST requests side by side. The caller frees `data` that it left NULL, on failure too. */
     bool (*run)(struct pt_source *source, pt_request *requests, int count, pt_error *err);
 
@@ -76,6 +77,11 @@ typedef struct {
     int count, capacity;
 } pt_documents;
 
+typedef struct pt_layering pt_layering;
+
+/* The variant of a tile whose layers have been made into plain cells. */
+#define PT_FLAT 0x80000000U
+
 /* Errors from the calls that take a pt_source name the object. To the others the engine adds its name. */
 typedef struct {
     const char *name, *suffix; /* the suffix is NULL for a format that cannot be written */
@@ -97,6 +103,8 @@ typedef struct {
     /* In place of `locate` for an array that is `searched`: on the rank that leads, finds tiles by their numbers. */
     bool (*find)(const pt_node *array, pt_source *source, const int64_t *tiles, pt_found *found, int count,
                  pt_error *err);
+    /* NULL, or what takes the place of all these, and of the calls below that store tiles and documents. */
+    const pt_layering *layering;
     /* On the rank that leads: all the cells of an array of text. NULL where the format has none. */
     bool (*read_texts)(const pt_node *array, pt_source *source, pt_texts *texts, pt_error *err);
 

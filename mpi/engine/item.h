@@ -5,7 +5,7 @@
 #include "drivers/format/format.h"
 #include "lib/codec/coder.h"
 #include "lib/plan/plan.h"
-#include "lib/reduce/reduction.h"
+#include "lib/reduce/summary.h"
 #include "mpi/engine/layout.h"
 
 typedef struct pt_parted pt_parted;
@@ -40,6 +40,7 @@ typedef struct {
     pt_rounding rounding;  /* of the cells that are written */
     int position;          /* among its dataset's nodes */
     pt_sighting *sighting; /* or NULL */
+    pt_summary_recipe summaries; /* where they are wanted, a write makes them, and locating finds them */
 } pt_array;
 
 static inline bool pt_array_has_leaders(const pt_array *array) {

@@ -10,10 +10,11 @@ typedef struct {
     int64_t slack;    /* bytes after it that no rank wants, where they are few enough to fetch */
     uint64_t version; /* of the object whose index said so, or 0 */
     unsigned variant; /* as in pt_found */
+    pt_summary summary; /* of the tile's cells inside the shape, where the array wants those */
 } pt_spot;
 
 /* The memory that a spot takes while it is located, where indexes are spread evenly. */
-enum { PT_SPOT_COST = 224 };
+enum { PT_SPOT_COST = 368 };
 
 /* What locating needs beside that. */
 int64_t pt_locate_least(const pt_engine *engine, const pt_array *array);

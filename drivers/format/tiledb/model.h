@@ -1,0 +1,133 @@
+/* A TileDB array as all ranks know it. Its catalog has a root group, and an array for each attribute. Cells count from
+ * the domain's start. A very large tile is cut into slices, which are the grid's tiles; so a group is TileDB's tile. */
+#ifndef PT_TILEDB_MODEL_H
+#define PT_TILEDB_MODEL_H
+
+#include "drivers/format/layering.h"
+#include "drivers/format/tiledb/pipeline.h"
+
+enum { PT_TDB_WRITTEN_VERSION = 22, PT_TDB_NAME_SIZE = 96 };
+
+/* What Pantile's names start their ID with. A fragment's has the second where its files come with offsets of slices. */
+#define PT_TDB_OWN_ID "70616e74696c65"
+#define PT_TDB_SLICED_ID PT_TDB_OWN_ID "01"
+
+/* "__FIRST_LAST_ID", with "_VERSION" for all but schemas and metadata. Times are milliseconds since 1970. */
+typedef struct {
+    char text[PT_TDB_NAME_SIZE];
+    int64_t first, last;
+    uint32_t version;
+} pt_tdb_name;
+
+typedef struct {
+    char *name;
+    uint8_t datatype;
+    uint32_t values; /* of a cell */
+    pt_type type;    /* or 0 where Pantile has none for it */
+    pt_tdb_pipeline filters;
+    pt_value fill;
+    bool nullable, fill_is_valid;
+} pt_tdb_attribute;
+
+typedef struct {
+    char *name;
+    uint64_t low;           /* the bits of its first coordinate, with a sign extended */
+    int64_t length, extent; /* of its domain, up to PT_HUGE, and of a tile */
+    bool grows;
+} pt_tdb_dimension;
+
+typedef struct pt_tdb_schema {
+    pt_tdb_name name;
+    uint32_t version;
+    bool tiles_by_column, cells_by_column;
+    uint8_t datatype; /* of the dimensions */
+    int ndim, attribute_count;
+    pt_tdb_dimension dimensions[PT_MAX_DIMS];
+    pt_tdb_attribute *attributes;
+    pt_tdb_pipeline validity_filters;
+    struct pt_tdb_schema *earlier;
+} pt_tdb_schema;
+
+/* An attribute's tiles in a fragment: those of the node's grid, in the order of their bytes. */
+typedef struct {
+    bool stored;           /* always, but in a draft */
+    int64_t count;         /* with those that only pad a group */
+    int64_t *offsets;      /* NULL until loaded; one more than `count` */
+    pt_summary *summaries; /* likewise; without markers, of the fragment's cells alone */
+} pt_tdb_file;
+
+typedef struct {
+    pt_tdb_name name;
+    const pt_tdb_schema *schema; /* a draft's is the array's, whose attributes may still grow in number */
+    pt_box cells;
+    pt_tdb_file *files; /* by attribute of its schema; use pt_tdb_file_of */
+    int file_count;
+    bool is_draft; /* this job writes it, and has not committed it */
+    bool is_own;   /* this job wrote it, so the rank that leads has its files in memory, and `load` shares those */
+    bool left_out; /* of what is read */
+    int64_t look;  /* the number of the look at the folder that first found it */
+} pt_tdb_fragment;
+
+/* The catalog's `native`. */
+typedef struct {
+    pt_tdb_schema *schema; /* the latest */
+    bool schema_is_new;    /* it is not stored yet, and has no name */
+    pt_tdb_fragment **fragments; /* lowest first: the committed ones that nothing replaces, and then drafts */
+    int count;
+    int64_t looks;
+    int64_t latest; /* the last time in any name that a look has found, future ones included; or 0 */
+} pt_tdb_array;
+
+/* Reading, in open.c and beside it. */
+
+/* For a new dataset: an empty catalog's `native`, with an empty schema. */
+PT_MUST_USE bool pt_tdb_start(pt_catalog *catalog, pt_error *err);
+/* Sets a node's grid, but for its shape, and its fill value, decoder and `native`, from the latest schema. */
+PT_MUST_USE bool pt_tdb_describe(pt_catalog *catalog, pt_node *node, int attribute, pt_error *err);
+
+/* As `open`, on each rank: looks at the folder again, takes in new commits, drops replaced ones, and keeps drafts.
+ * Nodes stay as they are. PT_E_CONFLICT where the array was replaced, or its attributes are no longer the same. */
+PT_MUST_USE bool pt_tdb_look(pt_catalog *catalog, pt_source *source, pt_error *err);
+
+/* A draft on top of all, with no file stored. It shows only in the attributes whose files are. */
+pt_tdb_fragment *pt_tdb_add_draft(pt_catalog *catalog, const pt_tdb_name *name, const pt_box *cells, pt_error *err);
+void pt_tdb_drop(pt_catalog *catalog, pt_tdb_fragment *fragment);
+/* After a change of `is_draft`, `left_out` or `stored`. */
+void pt_tdb_restack(pt_catalog *catalog);
+
+/* NULL where its schema has no such attribute, or when out of memory. */
+pt_tdb_file *pt_tdb_file_of(pt_tdb_fragment *fragment, const pt_node *array);
+/* The key of that file; with a NULL array, that of the fragment's folder with a final slash. */
+void pt_tdb_file_key(const pt_tdb_fragment *fragment, const pt_node *array, char *key);
+
+/* Writing, in write/. */
+
+/* With a random ID. A version of 0 is left out. */
+PT_MUST_USE bool pt_tdb_name_make(pt_tdb_name *name, int64_t first, int64_t last, uint32_t version, bool sliced,
+                                  pt_error *err);
+
+/* These add documents, on the rank that leads. */
+
+/* The latest schema, which has its name by now. */
+PT_MUST_USE bool pt_tdb_schema_document(const pt_catalog *catalog, pt_documents *documents, pt_error *err);
+/* What a draft has beside its files, all of which are stored. */
+PT_MUST_USE bool pt_tdb_fragment_documents(const pt_catalog *catalog, pt_tdb_fragment *fragment,
+                                           pt_documents *documents, pt_error *err);
+/* The one document that commits these. */
+PT_MUST_USE bool pt_tdb_commit_document(pt_tdb_fragment *const *fragments, int count, pt_documents *documents,
+                                        pt_error *err);
+/* The attributes of a node that differ from `before`, which may be NULL, as entries of array metadata. */
+PT_MUST_USE bool pt_tdb_put_changes(pt_tdb_builder *entries, const pt_node *node, json_object *before, pt_error *err);
+PT_MUST_USE bool pt_tdb_metadata_document(const pt_tdb_builder *entries, int64_t first, int64_t last,
+                                          pt_documents *documents, pt_error *err);
+
+/* Entries of the format's table. */
+PT_MUST_USE bool pt_tdb_define(pt_catalog *catalog, pt_node *node, const pt_value *fill, const pt_options *options,
+                               const pt_tiling_hint *hint, pt_error *err);
+PT_MUST_USE bool pt_tdb_check_shape(const pt_node *array, const int64_t *shape, pt_error *err);
+PT_MUST_USE bool pt_tdb_check_attributes(const pt_catalog *catalog, const pt_node *node, json_object *attributes,
+                                         pt_error *err);
+/* Frees what nodes that a rollback took away had added to the schema. */
+void pt_tdb_rollback(pt_catalog *catalog);
+
+#endif
