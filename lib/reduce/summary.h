@@ -19,7 +19,7 @@ typedef enum {
 
 /* A cell is present where it is neither NaN nor one of the markers of missing values. */
 typedef struct {
-    pt_wide least, most; /* of the present cells, if any */
+    pt_wide least, most; /* of the present cells, if any. A zero `least` is -0.0 unless no cell is; `most` never is. */
     pt_wide sum;         /* of those too, where it was asked for. That of integers stops at the ends of its range. */
     int32_t present, nans, marked;
     pt_summary_kind kind;

@@ -1,0 +1,174 @@
+#include "lib/reduce/summary.h"
+
+#include <math.h>
+
+#include "lib/cells/runs.h"
+#include "lib/kernel/ranging.h"
+
+/* A glance that fails is wasted, and each ends with work across its lanes. */
+enum { GLANCED = 8 * PT_STRIP };
+
+_Static_assert((int)PT_STRIP <= PT_MOST_RANGED && 2 * PT_MAX_MARKERS <= PT_MOST_MARKED_KEYS, "the kernels' limits");
+
+typedef struct {
+    const pt_kernels *kernels;
+    pt_ranging ranging;
+    const pt_cells *cells;
+    pt_keying keying;
+    pt_range all;
+    pt_strip_buffer loaded;
+} scan;
+
+static int64_t key_of(const scan *s, const void *cell) {
+    int64_t bits;
+    pt_type type = s->cells->type;
+    pt_widen_whole(&bits, cell, type == PT_BOOL ? type : pt_type_of('i', s->keying.width), 1);
+    return bits ^ s->keying.bias ^ (bits < 0 ? s->keying.flip : 0);
+}
+
+static int64_t key_of_real(const scan *s, double value) {
+    float single = (float)value;
+    return key_of(s, s->keying.width == 4 ? (const void *)&single : &value);
+}
+
+static pt_wide value_of(const scan *s, int64_t key) {
+    int64_t bits = key ^ s->keying.bias ^ (key < 0 ? s->keying.flip : 0);
+    pt_wide value;
+    if (pt_type_is_whole(s->cells->type))
+        pt_widen_whole(&value.whole, &bits, s->cells->type, 1);
+    else
+        pt_widen_real(&value.real, &bits, s->cells->type, 0, 1);
+    return value;
+}
+
+static void choose_keys(scan *s, const pt_summary_recipe *recipe) {
+    pt_type type = s->cells->type;
+    pt_keying *keying = &s->keying;
+    int64_t top = INT64_MAX >> (64 - 8 * pt_type_size(type));
+    bool real = !pt_type_is_whole(type);
+    *keying = (pt_keying){pt_type_size(type), .bias = pt_type_kind(type) == 'u' ? ~top : 0, .flip = real ? top : 0};
+    keying->highest = top >> pt_mantissa_bits(type) << pt_mantissa_bits(type);
+    keying->lowest = ~keying->highest;
+    for (int m = 0; m < recipe->markers; m++) {
+        int64_t key = keying->marker[keying->markers++] = key_of(s, recipe->marker[m].bytes);
+        if (real && (key == 0 || key == -1)) keying->marker[keying->markers++] = ~key; /* the other zero */
+    }
+}
+
+static void add_range(scan *s, pt_range range, int64_t count) {
+    s->all.nans += range.nans;
+    s->all.marked += range.marked;
+    if (range.nans + range.marked == count) return;
+    s->all.least = pt_min(s->all.least, range.least);
+    s->all.most = pt_max(s->all.most, range.most);
+}
+
+static void add_strips(scan *s, int64_t at, int64_t stride, int64_t count) {
+    for (int64_t done = 0; done < count; done += PT_STRIP) {
+        int64_t some = pt_min(PT_STRIP, count - done);
+        const uint8_t *cells = pt_cells_load(s->kernels, s->cells, at + done * stride, stride, some, &s->loaded);
+        if (s->cells->type == PT_BOOL) {
+            for (int64_t i = 0; i < some; i++) s->loaded.bytes[i] = cells[i] != 0;
+            cells = s->loaded.bytes;
+        }
+        add_range(s, s->ranging.range(&s->keying, cells, some), some);
+    }
+}
+
+/* False where the cells may hold a marker, or where their least is a zero whose sign is in doubt. */
+static bool add_glance(scan *s, int64_t at, int64_t count) {
+    int64_t block = s->cells->block_cells;
+    int width = s->keying.width;
+    pt_glance glance = s->ranging.glance(s->cells->planes + at / block * width, at % block, count, width);
+    pt_range range = {key_of_real(s, glance.least), key_of_real(s, glance.most), .nans = glance.nans};
+    if ((glance.least == 0 && glance.signs) || !pt_keys_are_present(&s->keying, range.least, range.most)) return false;
+    add_range(s, range, count);
+    return true;
+}
+
+static void add_run(scan *s, int64_t at, pt_axis run) {
+    const pt_cells *cells = s->cells;
+    bool glances =
+        s->ranging.glance && cells->planes && run.stride[0] == 1 && (cells->type == PT_F32 || cells->type == PT_F64);
+    if (!glances) add_strips(s, at, run.stride[0], run.length);
+    for (int64_t end = at + run.length, some; glances && at < end; at += some) {
+        some = pt_min(pt_min(GLANCED, end - at), cells->block_cells - at % cells->block_cells);
+        int64_t glanced = some - some % PT_GLANCE_STEP;
+        if (glanced && !add_glance(s, at, glanced)) glanced = 0;
+        add_strips(s, at + glanced, 1, some - glanced);
+    }
+}
+
+static pt_wide clamp_sum(pt_type type, pt_int128 sum) {
+    if (pt_type_kind(type) != 'i') return (pt_wide){.natural = sum > UINT64_MAX ? UINT64_MAX : (uint64_t)sum};
+    return (pt_wide){.whole = sum > INT64_MAX ? INT64_MAX : sum < INT64_MIN ? INT64_MIN : (int64_t)sum};
+}
+
+static pt_wide sum_of(const pt_kernels *kernels, const pt_summary_recipe *recipe, const pt_region *tile,
+                      const pt_box *box) {
+    pt_type type = tile->cells.type;
+    pt_reduction reduction = {PT_SUM, .type = type, .markers = recipe->markers,
+                              .fold = pt_type_is_whole(type) ? PT_FOLD_WHOLE_SUM : PT_FOLD_SUM};
+    memcpy(reduction.marker, recipe->marker, sizeof reduction.marker);
+    pt_wide slots[3];
+    pt_partial partial = {(uint8_t *)slots, 1};
+    pt_partial_clear(&reduction, partial);
+    pt_partial_add(kernels, &reduction, partial, tile, box, ~0U);
+    return pt_type_is_whole(type) ? clamp_sum(type, slots[1].whole + slots[2].whole * ((pt_int128)1 << 32)) : slots[1];
+}
+
+pt_summary pt_summarise(const pt_kernels *kernels, const pt_summary_recipe *recipe, const pt_region *tile,
+                        const pt_box *box) {
+    int64_t count = pt_box_cells(box);
+    if (pt_type_kind(tile->cells.type) == 'c' || count > INT32_MAX) return (pt_summary){.kind = PT_SUMMARY_NONE};
+    pt_summary summary = {.kind = PT_SUMMARY_EXACT};
+    if (!count) return summary;
+    scan s;
+    s.kernels = kernels;
+    s.ranging = pt_ranging_for(kernels);
+    s.cells = &tile->cells;
+    s.all = (pt_range){.least = INT64_MAX, .most = INT64_MIN};
+    choose_keys(&s, recipe);
+
+    pt_walk walk = {.at = {tile->offset, 0}};
+    for (int d = 0; d < box->ndim && !tile->cells.constant; d++)
+        pt_walk_add(&walk, box->high[d] - box->low[d], tile->stride[d], 0);
+    pt_axis run = pt_walk_take_run(&walk);
+    do add_run(&s, walk.at[0], run);
+    while (pt_walk_next(&walk));
+
+    int64_t each = tile->cells.constant ? count : 1;
+    summary.nans = (int32_t)(s.all.nans * each);
+    summary.marked = (int32_t)(s.all.marked * each);
+    summary.present = (int32_t)count - summary.nans - summary.marked;
+    if (!summary.present) return summary;
+    summary.least = value_of(&s, s.all.least);
+    summary.most = value_of(&s, s.keying.flip && s.all.most == -1 ? 0 : s.all.most);
+    if (recipe->sums) summary.sum = sum_of(kernels, recipe, tile, box);
+    return summary;
+}
+
+static bool is_before(pt_type type, pt_wide a, pt_wide b) {
+    if (pt_type_kind(type) == 'i') return a.whole < b.whole;
+    if (pt_type_is_whole(type)) return a.natural < b.natural;
+    return a.real < b.real || (a.real == b.real && signbit(a.real) && !signbit(b.real));
+}
+
+static pt_wide add_sums(pt_type type, pt_wide a, pt_wide b) {
+    if (!pt_type_is_whole(type)) return (pt_wide){.real = a.real + b.real};
+    if (pt_type_kind(type) != 'i') return clamp_sum(type, (pt_int128)a.natural + b.natural);
+    /* One that has stopped at an end stays there, since its true value is lost. */
+    if (a.whole == INT64_MIN || a.whole == INT64_MAX) return a;
+    return b.whole == INT64_MIN || b.whole == INT64_MAX ? b : clamp_sum(type, (pt_int128)a.whole + b.whole);
+}
+
+void pt_summary_merge(pt_type type, pt_summary *all, const pt_summary *part) {
+    if (part->present) {
+        if (!all->present || is_before(type, part->least, all->least)) all->least = part->least;
+        if (!all->present || is_before(type, all->most, part->most)) all->most = part->most;
+        all->sum = all->present ? add_sums(type, all->sum, part->sum) : part->sum;
+    }
+    all->present = (int32_t)pt_min(INT32_MAX, (int64_t)all->present + part->present);
+    all->nans = (int32_t)pt_min(INT32_MAX, (int64_t)all->nans + part->nans);
+    all->marked = (int32_t)pt_min(INT32_MAX, (int64_t)all->marked + part->marked);
+}
