@@ -29,7 +29,7 @@ PT_MUST_USE bool pt_tdb_pipeline_choose(pt_tdb_pipeline *pipeline, pt_type type,
 PT_MUST_USE bool pt_tdb_pipeline_check(const pt_tdb_pipeline *pipeline, bool encoding, pt_error *err);
 pt_phrase pt_tdb_pipeline_describe(const pt_tdb_pipeline *pipeline);
 
-/* A tile, or a slice of one: `size` bytes of cells in whole chunks. */
+/* A tile, or a slice of one: `size` bytes of cells in whole chunks. Pantile writes it as one chunk. */
 typedef struct {
     const pt_tdb_pipeline *pipeline;
     uint32_t version; /* of the format */
