@@ -82,7 +82,8 @@ static void wake(pt_member *member) {
 }
 
 static pt_source *source_of(member_source *self, const pt_member *member, pt_source *parent) {
-    *self = (member_source){{&self->store, run, parent->leads, run_alone, share}, parent, member, *parent->store};
+    *self = (member_source){
+        {&self->store, parent->at, run, parent->leads, run_alone, share}, parent, member, *parent->store};
     self->store.name = member->name;
     return &self->source;
 }
