@@ -50,7 +50,7 @@ pt_array pt_dataset_array(pantile_dataset *dataset, int position) {
                       .align = dataset->options.align,
                       .position = position};
     if (dataset->writable) array.rounding = pt_conventions_rounding(array.node);
-    if (!dataset->writable) array.sighting = &dataset->states[position].sighting;
+    if (!dataset->writable && !dataset->format->layering) array.sighting = &dataset->states[position].sighting;
     pt_view_whole(&array.view, &array.node->grid);
     return array;
 }
@@ -92,11 +92,14 @@ static bool open_existing(pantile_dataset *dataset, const char *uri, pt_error *e
     pt_open_purpose purpose = trusts ? PT_OPEN_TO_READ : dataset->marked ? PT_OPEN_AFTER_KILL : PT_OPEN_TO_WRITE;
     if (engine->team.rank == 0 && store->ops->identity) dataset->identity = store->ops->identity(store);
     dataset->checked = pt_now();
-    if (!pt_names_many(uri) && !pt_read_catalog(engine, store, purpose, &dataset->format, &dataset->catalog, err))
+    if (!pt_names_many(uri) && !pt_read_catalog(dataset, purpose, &dataset->format, &dataset->catalog, err))
         return false;
     if (!dataset->format && !dataset->writable && !pt_open_archive(dataset, uri, err)) return false;
     store = dataset->store;
     if (!dataset->format) return refuse_stranger(dataset, err);
+    if (dataset->options.at != PT_AUTO && !dataset->format->layering)
+        return pt_fail(err, PT_E_UNSUPPORTED, "%s keeps no history to read 'at' a time; a TileDB array does",
+                       store->name);
     if (dataset->writable && !dataset->format->suffix && !pt_dataset_check_writable(dataset, 0, err)) return false;
     store->unfinished = false;
     dataset->committed_nodes = dataset->catalog.count;
@@ -109,7 +112,7 @@ static bool open_existing(pantile_dataset *dataset, const char *uri, pt_error *e
 
 static bool recognise(pantile_dataset *dataset, const pt_format **format, pt_error *err) {
     pt_catalog catalog = {0};
-    bool ok = pt_read_catalog(&dataset->context->engine, dataset->store, PT_OPEN_TO_RECOGNISE, format, &catalog, err);
+    bool ok = pt_read_catalog(dataset, PT_OPEN_TO_RECOGNISE, format, &catalog, err);
     pt_catalog_free(&catalog);
     return ok;
 }
@@ -175,9 +178,11 @@ static bool prepare(pantile_dataset *dataset, const char *uri, pantile_mode mode
         return pt_fail(err, PT_E_ARGUMENT, "%d is no pantile_mode", mode);
     dataset->writable = mode != PANTILE_READ;
     if (dataset->writable && pt_names_many(uri)) return pt_fail(err, PT_E_ARGUMENT, "a list of files can only be read");
+    if (!pt_options_parse(&dataset->options, options, PT_FOR_OPEN, err)) return false;
+    if (dataset->writable && dataset->options.at != PT_AUTO)
+        return pt_fail(err, PT_E_ARGUMENT, "the option 'at' is for reading; the past cannot be written to");
     /* A list's store takes the place of this one, once its files' folder is known. */
-    return pt_options_parse(&dataset->options, options, PT_FOR_OPEN, err) &&
-           pt_store_open(pt_names_many(uri) ? "." : uri, &dataset->options, &dataset->context->engine.stores,
+    return pt_store_open(pt_names_many(uri) ? "." : uri, &dataset->options, &dataset->context->engine.stores,
                          &dataset->store, err);
 }
 

@@ -137,7 +137,7 @@ PT_MUST_USE bool pt_settle(pantile_context *context, const char *call, bool ok, 
 PT_MUST_USE bool pt_check_refusal(pantile_context *context, pt_error *err);
 
 /* metadata.c: collective. Reads a catalog on rank 0, and gives it to all. `*format` is NULL where none fits. */
-PT_MUST_USE bool pt_read_catalog(pt_engine *engine, pt_store *store, pt_open_purpose purpose, const pt_format **format,
+PT_MUST_USE bool pt_read_catalog(const pantile_dataset *dataset, pt_open_purpose purpose, const pt_format **format,
                                  pt_catalog *catalog, pt_error *err);
 
 /* metadata.c: collective, after reading. Fails where the array is no longer the one that was opened. */

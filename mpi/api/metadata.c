@@ -1,116 +1,47 @@
-/* Rank 0 opens a dataset while recording the store's answers. The others open it from that record. */
+/* Reading a dataset's metadata, at the open and again, to see whether it is still the same. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "mpi/api/archive.h"
-#include "mpi/engine/source.h"
+#include "mpi/engine/tape.h"
 
 typedef struct {
-    pt_own_source own;
-    pt_list record; /* of bytes: each answer, and then its data */
-    int64_t replayed;
     const pt_archive_wish *archive; /* NULL for a dataset of its own */
-} tape;
+    pt_open_purpose purpose;
+    int64_t at;
+    const pt_format **format;
+    pt_catalog *catalog;
+} opening;
 
-typedef struct {
-    int64_t found, moved, object_size;
-    uint64_t version;
-} answer;
-
-static bool run_and_record(pt_source *source, pt_request *requests, int count, pt_error *err) {
-    tape *self = (tape *)source;
-    if (!source->run_alone(source, requests, count, err)) return false;
-    for (const pt_request *request = requests; self->own.engine->team.size > 1 && request < requests + count;
-         request++) {
-        answer given = {request->found, request->moved, request->object_size, request->version};
-        uint8_t *entry = pt_list_add(&self->record, PT_SIZEOF(answer) + given.moved, err);
-        if (!entry) return false;
-        memcpy(entry, &given, sizeof given);
-        if (given.moved) memcpy(entry + sizeof given, request->data, (size_t)given.moved);
-    }
-    return true;
-}
-
-static bool replay(pt_source *source, pt_request *requests, int count, pt_error *err) {
-    tape *self = (tape *)source;
-    for (pt_request *request = requests; request < requests + count; request++) {
-        const uint8_t *entry = (const uint8_t *)self->record.entries + self->replayed;
-        answer given;
-        memcpy(&given, entry, sizeof given);
-        self->replayed += PT_SIZEOF(answer) + given.moved;
-        request->found = given.found;
-        request->moved = given.moved;
-        request->object_size = given.object_size;
-        request->version = given.version;
-        if (!given.found && request->kind == PT_GET) continue;
-        if (!request->data) request->data = calloc((size_t)given.moved + 1, 1);
-        if (!request->data) return pt_fail_memory(err);
-        memcpy(request->data, entry + sizeof given, (size_t)given.moved);
-    }
-    return true;
-}
-
-static bool share(pt_source *source, uint8_t **bytes, int64_t *size, pt_error *err) {
-    tape *self = (tape *)source;
-    if (source->leads) {
-        if (self->own.engine->team.size == 1) return true;
-        uint8_t *entry = pt_list_add(&self->record, PT_SIZEOF(*size) + *size, err);
-        if (entry) memcpy(entry, size, sizeof *size);
-        if (entry && *size) memcpy(entry + sizeof *size, *bytes, (size_t)*size);
-        return entry != NULL;
-    }
-    const uint8_t *entry = (const uint8_t *)self->record.entries + self->replayed;
-    memcpy(size, entry, sizeof *size);
-    self->replayed += PT_SIZEOF(*size) + *size;
-    *bytes = calloc((size_t)*size + 1, 1);
-    if (*bytes) memcpy(*bytes, entry + sizeof *size, (size_t)*size);
-    return *bytes || pt_fail_memory(err);
-}
-
-static bool try_formats(tape *self, pt_open_purpose purpose, const pt_format **format, pt_catalog *catalog,
-                        pt_error *err) {
+static bool try_formats(void *owner, pt_source *source, pt_error *err) {
+    const opening *self = owner;
+    const pt_format **format = self->format;
     bool recognised = false;
+    source->at = self->at;
     if (self->archive) {
-        bool ok = pt_archive_open(catalog, &self->own.source, self->archive, err);
-        *format = catalog->count ? &pt_archive_format : NULL;
+        bool ok = pt_archive_open(self->catalog, source, self->archive, err);
+        *format = self->catalog->count ? &pt_archive_format : NULL;
         return ok;
     }
     /* The suffix is only a guess, but each wrong one costs requests. */
-    const pt_format *guess = *format = pt_format_for("", self->own.store->name, err);
-    if (guess && !guess->open(catalog, &self->own.source, purpose, &recognised, err)) return false;
+    const pt_format *guess = *format = pt_format_for("", source->store->name, err);
+    if (guess && !guess->open(self->catalog, source, self->purpose, &recognised, err)) return false;
     for (int i = 0; !recognised && (*format = pt_format_at(i)); i++)
-        if (*format != guess && !(*format)->open(catalog, &self->own.source, purpose, &recognised, err)) return false;
+        if (*format != guess && !(*format)->open(self->catalog, source, self->purpose, &recognised, err)) return false;
     return true;
 }
 
-static bool read_on_all(pt_engine *engine, pt_store *store, const pt_archive_wish *archive, pt_open_purpose purpose,
-                        const pt_format **format, pt_catalog *catalog, pt_error *err) {
-    const pt_team *team = &engine->team;
-    bool first = team->rank == 0;
-    pt_pool uncounted = {.limit = PT_HUGE}; /* metadata has limits of its own */
-    tape self = {pt_source_alone(engine, store), .record = PT_LIST_OF(uint8_t, &uncounted), .archive = archive};
-    self.own.source.run = first ? run_and_record : replay;
-    self.own.source.leads = first;
-    self.own.source.share = share;
-    *format = NULL;
-    bool ok = pt_team_follow(team, !first || try_formats(&self, purpose, format, catalog, err), err);
-    int64_t size = self.record.count;
-    pt_team_broadcast(team, &size, sizeof size);
-    ok = ok && pt_team_agree(team, first || pt_list_add(&self.record, size, err), err);
-    if (ok) pt_team_broadcast(team, self.record.entries, size);
-    ok = ok && pt_team_agree(team, first || try_formats(&self, purpose, format, catalog, err), err);
-    pt_list_free(&self.record);
-    return ok;
-}
-
-bool pt_read_catalog(pt_engine *engine, pt_store *store, pt_open_purpose purpose, const pt_format **format,
+bool pt_read_catalog(const pantile_dataset *dataset, pt_open_purpose purpose, const pt_format **format,
                      pt_catalog *catalog, pt_error *err) {
-    return read_on_all(engine, store, NULL, purpose, format, catalog, err);
+    opening self = {NULL, purpose, dataset->options.at, format, catalog};
+    *format = NULL;
+    return pt_read_on_all(&dataset->context->engine, dataset->store, try_formats, &self, err);
 }
 
 bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, pt_error *err) {
-    return read_on_all(&dataset->context->engine, dataset->store, wish, PT_OPEN_TO_READ, &dataset->format,
-                       &dataset->catalog, err);
+    opening self = {wish, PT_OPEN_TO_READ, PT_AUTO, &dataset->format, &dataset->catalog};
+    dataset->format = NULL;
+    return pt_read_on_all(&dataset->context->engine, dataset->store, try_formats, &self, err);
 }
 
 static bool is_stored_alike(const pt_node *a, const pt_node *b) {
@@ -135,8 +66,8 @@ static bool has_same_keys(const pt_format *format, const pt_node *a, const pt_no
 static bool look_again(pantile_dataset *dataset, pt_error *err) {
     const pt_format *format;
     pt_catalog now = {0};
-    bool ok = pt_read_catalog(&dataset->context->engine, dataset->store,
-                              dataset->options.consolidated ? PT_OPEN_TO_READ : PT_OPEN_TO_WRITE, &format, &now, err);
+    bool ok = pt_read_catalog(dataset, dataset->options.consolidated ? PT_OPEN_TO_READ : PT_OPEN_TO_WRITE, &format,
+                              &now, err);
     for (int i = 0; ok && i < dataset->catalog.count; i++) {
         const pt_node *opened = dataset->catalog.nodes[i], *current = pt_catalog_find(&now, opened->path);
         pt_node_state *state = &dataset->states[i];
@@ -157,8 +88,8 @@ static bool look_again(pantile_dataset *dataset, pt_error *err) {
  * could have removed was absent, and otherwise now and then, so that small reads stay cheap. */
 bool pt_dataset_check_current(pantile_dataset *dataset, int position, pt_error *err) {
     enum { SAME, UNKNOWN, REPLACED, TRUSTED_SECONDS = 10 };
-    /* An archive checks each of its files as it finds tiles there. */
-    if (dataset->writable || dataset->format == &pt_archive_format) return true;
+    /* An archive checks each of its files as it finds tiles there, and layers are never changed or named again. */
+    if (dataset->writable || dataset->format == &pt_archive_format || dataset->format->layering) return true;
     const pt_team *team = &dataset->context->engine.team;
     pt_store *store = dataset->store;
     const pt_node *node = dataset->catalog.nodes[position];

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "mpi/engine/layers.h"
+
 enum { MOST_MERGED = 4096, FEWEST_REQUESTS = 10 };
 
 struct pt_fetch {
@@ -9,7 +11,7 @@ struct pt_fetch {
     pt_job_request io;
     const pt_array *array;
     int64_t end; /* of its spots */
-    bool arrived, whole_object;
+    bool arrived, whole_object, stacked;
     pt_claim *waiting;
     pt_fetch *later;
     char key[PT_MAX_KEY];
@@ -21,31 +23,38 @@ static pt_job_size job_size(const pt_array *array, int64_t bytes) {
                          .buffer_size = bytes + (1 + bytes / store->request_size / 2) * store->request_memory};
 }
 
+static pt_job_size stack_size(const pt_array *array) {
+    return (pt_job_size){sizeof(pt_fetch), .buffer_size = pt_stack_size(array)};
+}
+
 int64_t pt_fetch_needs(const pt_array *array, pt_flow_needs *needs) {
     const pt_node *node = array->node;
     if (!node->decoder.decode) pt_coder_need_decode(&needs->coder, &node->chain, node->type, pt_array_tile_size(array));
     needs->coder.decode = pt_max(needs->coder.decode, node->decoder.needs.decode);
     needs->coder.decode_library = pt_max(needs->coder.decode_library, node->decoder.needs.decode_library);
     needs->read_ahead = pt_max(needs->read_ahead, array->store->read_ahead);
-    return pt_job_cost(job_size(array, pt_array_tile_bound(array)));
+    int64_t cost = pt_job_cost(job_size(array, pt_array_tile_bound(array)));
+    return array->format->layering ? pt_max(cost, pt_job_cost(stack_size(array))) : cost;
 }
 
 static void deliver(const pt_fetch *fetch, pt_claim *claim) {
     const pt_request *request = &fetch->io.errand.request;
-    if (fetch->whole_object)
+    if (fetch->stacked)
+        claim->stored = pt_stack_cells(&fetch->job);
+    else if (fetch->whole_object)
         claim->stored = (pt_bytes){request->data, request->found ? request->moved : PT_ABSENT};
     else
         claim->stored =
             (pt_bytes){request->data + (claim->spot->extent.offset - request->offset), claim->spot->extent.size};
 }
 
-static bool check_arrival(const pt_fetch *fetch, pt_error *err) {
-    const pt_request *request = &fetch->io.errand.request;
-    if (fetch->whole_object) {
-        if (!request->found || (request->moved > 0 && request->object_size <= request->size)) return true;
-        return pt_fail(err, PT_E_DAMAGED, "it has %" PRId64 " bytes, which a tile's cells cannot take",
-                       request->object_size);
-    }
+static bool check_whole_object(const pt_request *request, pt_error *err) {
+    if (!request->found || (request->moved > 0 && request->object_size <= request->size)) return true;
+    return pt_fail(err, PT_E_DAMAGED, "it has %" PRId64 " bytes, which a tile's cells cannot take",
+                   request->object_size);
+}
+
+bool pt_check_arrival(const pt_request *request, pt_error *err) {
     if (!request->found) return pt_fail(err, PT_E_NOT_FOUND, "it is gone");
     return request->moved == request->size ||
            pt_fail(err, PT_E_DAMAGED, "it is cut short: it has %" PRId64 " bytes, and a tile ends at %" PRId64,
@@ -55,8 +64,8 @@ static bool check_arrival(const pt_fetch *fetch, pt_error *err) {
 static bool has_arrived(const pt_fetch *fetch, const pt_claim *claim) {
     const pt_request *request = &fetch->io.errand.request;
     pt_extent extent = claim->spot->extent;
-    return fetch->arrived ||
-           (!fetch->whole_object && extent.offset + extent.size - request->offset <= request->arrived);
+    return fetch->arrived || (!fetch->whole_object && !fetch->stacked &&
+                              extent.offset + extent.size - request->offset <= request->arrived);
 }
 
 /* A long request's first tiles are decoded while its last are still on their way. */
@@ -77,9 +86,21 @@ static void hand_out(pt_job_request *io) {
 static void arrive(pt_job_request *io) {
     pt_fetch *fetch = (pt_fetch *)io->job;
     pt_error *err = pt_flow_error(io->job->flow);
-    fetch->arrived = check_arrival(fetch, err) || pt_store_blame(fetch->array->store, fetch->key, err);
+    fetch->arrived = (fetch->whole_object ? check_whole_object : pt_check_arrival)(&io->errand.request, err) ||
+                     pt_store_blame(fetch->array->store, fetch->key, err);
     if (!io->errand.request.found && fetch->array->sighting) fetch->array->sighting->absent = true;
     if (fetch->arrived) hand_out(io);
+}
+
+/* Its steps are over, so only now can its claim hold it. */
+static bool end_stack(pt_job *job, pt_error *err) {
+    (void)err;
+    pt_fetch *fetch = (pt_fetch *)job;
+    pt_job_hold(job, 1);
+    fetch->arrived = true;
+    fetch->io.job = job;
+    hand_out(&fetch->io);
+    return true;
 }
 
 /* Long requests cost a server less, as long as there are enough of them to keep the link full. */
@@ -92,6 +113,7 @@ static int64_t good_size(pt_fetcher *fetcher, const pt_store *store) {
 
 static bool share_object(const pt_array *array, const pt_spot *a, const pt_spot *b) {
     if (a->item != b->item) return false;
+    if (array->format->layering) return a->variant == b->variant;
     const pt_grid *grid = &array->node->grid;
     int64_t first[PT_MAX_DIMS], second[PT_MAX_DIMS];
     pt_grid_numbered_tile(grid, a->tile, first);
@@ -136,6 +158,22 @@ static spot_run find_run(const pt_fetcher *fetcher, const pt_array *array, int64
     return run;
 }
 
+static void line_up(pt_fetcher *fetcher, pt_fetch *fetch, const pt_array *array, int64_t end) {
+    fetch->array = array;
+    fetch->end = fetcher->started = end;
+    *(fetcher->first ? &fetcher->last->later : &fetcher->first) = fetch;
+    fetcher->last = fetch;
+}
+
+static bool start_stack(pt_fetcher *fetcher, pt_flow *flow, const pt_spot *spot) {
+    const pt_array *array = &fetcher->items[spot->item].array;
+    pt_fetch *fetch = pt_flow_admit(flow, stack_size(array), NULL);
+    if (!fetch) return false;
+    fetch->stacked = true;
+    line_up(fetcher, fetch, array, fetcher->started + 1);
+    return pt_stack_begin(&fetch->job, &fetcher->engine->pool, array, spot->tile, end_stack, pt_flow_error(flow));
+}
+
 static bool start_fetch(pt_fetcher *fetcher, pt_flow *flow, const pt_spot *spot) {
     const pt_array *array = &fetcher->items[spot->item].array;
     int64_t enough = good_size(fetcher, array->store),
@@ -143,16 +181,13 @@ static bool start_fetch(pt_fetcher *fetcher, pt_flow *flow, const pt_spot *spot)
     spot_run run = find_run(fetcher, array, enough, pt_min(longest, pt_flow_spare(flow) / 8));
     pt_fetch *fetch = pt_flow_admit(flow, job_size(array, run.extent.size), NULL);
     if (!fetch) return false;
-    fetch->array = array;
-    fetch->end = fetcher->started = run.end;
+    line_up(fetcher, fetch, array, run.end);
     pt_job_hold(&fetch->job, run.tiles);
     fetch->whole_object = spot->extent.size == PT_WHOLE_OBJECT;
-    *(fetcher->first ? &fetcher->last->later : &fetcher->first) = fetch;
-    fetcher->last = fetch;
 
     int64_t tile[PT_MAX_DIMS];
     pt_grid_numbered_tile(&array->node->grid, spot->tile, tile);
-    pt_array_key(array, tile, fetch->key);
+    pt_array_variant_key(array, tile, spot->variant, fetch->key);
     fetch->io.errand.request = (pt_request){PT_GET,
                                             fetch->key,
                                             .offset = run.extent.offset,
@@ -171,7 +206,7 @@ bool pt_fetcher_reach(pt_fetcher *fetcher, pt_flow *flow, int64_t count) {
         const pt_spot *spot = (const pt_spot *)fetcher->spots->entries + fetcher->started;
         if (spot->extent.size == PT_ABSENT)
             fetcher->started++;
-        else if (!start_fetch(fetcher, flow, spot))
+        else if (!(spot->extent.size == PT_STACKED ? start_stack : start_fetch)(fetcher, flow, spot))
             return false;
     }
     return true;

@@ -37,6 +37,9 @@ bool pt_fetcher_reach(pt_fetcher *fetcher, pt_flow *flow, int64_t count);
 /* Gives the next tile to a job, whose next step waits for it. */
 void pt_fetcher_claim(pt_fetcher *fetcher, pt_job *job, pt_claim *claim);
 
+/* Refuses a get of a range that did not bring all of it. */
+PT_MUST_USE bool pt_check_arrival(const pt_request *request, pt_error *err);
+
 /* The job is done with the bytes. Does nothing for a zeroed claim. */
 void pt_claim_release(pt_claim *claim);
 

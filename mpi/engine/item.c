@@ -1,5 +1,7 @@
 #include "mpi/engine/item.h"
 
+#include "drivers/format/layering.h"
+
 void pt_array_view(const pt_array *array, pt_view *view) {
     *view = array->view;
     pt_view_hide(view, array->reduced);
@@ -28,9 +30,22 @@ void pt_array_key(const pt_array *array, const int64_t *tile, char *key) {
     array->format->key(array->node, group, key);
 }
 
+void pt_array_variant_key(const pt_array *array, const int64_t *tile, unsigned variant, char *key) {
+    if (!array->format->layering)
+        pt_array_key(array, tile, key);
+    else if (variant == PT_FLAT)
+        *key = '\0';
+    else
+        array->format->layering->key(array->node, variant, key);
+}
+
 bool pt_array_blame(const pt_array *array, const int64_t *tile, pt_error *err) {
+    return pt_array_blame_variant(array, tile, PT_FLAT, err);
+}
+
+bool pt_array_blame_variant(const pt_array *array, const int64_t *tile, unsigned variant, pt_error *err) {
     char key[PT_MAX_KEY];
-    pt_array_key(array, tile, key);
+    pt_array_variant_key(array, tile, variant, key);
     pt_error_prefix(err, "tile %s", pt_phrase_shape(array->node->grid.ndim, tile).text);
     return pt_store_blame(array->store, key, err);
 }
@@ -39,8 +54,13 @@ bool pt_array_decode(const pt_array *array, const int64_t *tile, pt_bytes stored
                      pt_cells *cells, pt_error *err) {
     const pt_node *node = array->node;
     *cells = pt_cells_constant(node->type, &node->fill);
+    if (array->format->layering && (stored.size == PT_ABSENT || variant == PT_FLAT)) {
+        if (stored.size != PT_ABSENT) *cells = (pt_cells){node->type, .data = (uint8_t *)stored.bytes};
+        return true;
+    }
     if (node->decoder.decode)
-        return node->decoder.decode(node, tile, stored, variant, coder, cells, err) || pt_array_blame(array, tile, err);
+        return node->decoder.decode(node, tile, stored, variant, coder, cells, err) ||
+               pt_array_blame_variant(array, tile, variant, err);
     if (stored.size == PT_ABSENT) return true;
     pt_chain applied = pt_chain_without(&node->chain, variant);
     int64_t count = pt_grid_tile_layout(&node->grid, tile, NULL);

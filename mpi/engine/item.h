@@ -37,14 +37,19 @@ typedef struct {
     pt_preparation preparation;
     pt_packing *packing; /* NULL, or what packs its tiles into its dataset's one object */
     int64_t align;
-    pt_rounding rounding;  /* of the cells that are written */
-    int position;          /* among its dataset's nodes */
-    pt_sighting *sighting; /* or NULL */
+    pt_rounding rounding;        /* of the cells that are written */
+    int position;                /* among its dataset's nodes */
+    pt_sighting *sighting;       /* or NULL */
     pt_summary_recipe summaries; /* where they are wanted, a write makes them, and locating finds them */
 } pt_array;
 
 static inline bool pt_array_has_leaders(const pt_array *array) {
     return array->node->index_size > 0 || array->parted;
+}
+
+/* Whether its tiles may have variants. */
+static inline bool pt_array_varies(const pt_array *array) {
+    return array->node->searched || array->format->layering;
 }
 
 static inline bool pt_array_prepare(const pt_array *array, pt_error *err) {
@@ -62,7 +67,11 @@ int64_t pt_array_tile_bound(const pt_array *array);
 /* The key of the object that holds a tile, of less than PT_MAX_KEY bytes. */
 void pt_array_key(const pt_array *array, const int64_t *tile, char *key);
 
-/* Puts the names of the object and the tile before an error, and returns false. */
+/* The same for one of its layers, in a format that has those. */
+void pt_array_variant_key(const pt_array *array, const int64_t *tile, unsigned variant, char *key);
+
+/* These put the names of the object and the tile before an error, and return false. */
+bool pt_array_blame_variant(const pt_array *array, const int64_t *tile, unsigned variant, pt_error *err);
 bool pt_array_blame(const pt_array *array, const int64_t *tile, pt_error *err);
 
 /* Decodes a tile, or gives the fill value for one whose size is PT_ABSENT. */

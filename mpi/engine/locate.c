@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "mpi/engine/flow.h"
+#include "mpi/engine/layers.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/search.h"
 
@@ -51,7 +51,7 @@ bool pt_check_spot(const pt_array *array, const pt_spot *spot, pt_error *err) {
     pt_grid_numbered_tile(&array->node->grid, spot->tile, tile);
     pt_error_set(err, PT_E_DAMAGED, "the index gives it %" PRId64 " bytes, which its cells cannot take",
                  spot->extent.size);
-    return pt_array_blame(array, tile, err);
+    return pt_array_blame_variant(array, tile, spot->variant, err);
 }
 
 static bool locate_one(const pt_array *array, pt_spot *spot, const uint8_t *index, int64_t object_size, pt_error *err) {
@@ -153,7 +153,7 @@ static bool sort_out(locator *l, pt_list *spots, pt_error *err) {
         int home = home_of(l, spot);
         if (home >= 0) l->out.count[home]++;
         const pt_array *array = &l->items[spot->item].array;
-        if (home < 0 && !array->node->searched && !locate_one(array, spot, NULL, 0, err)) return false;
+        if (home < 0 && !pt_array_varies(array) && !locate_one(array, spot, NULL, 0, err)) return false;
     }
     return true;
 }
@@ -231,6 +231,7 @@ bool pt_locate(pt_engine *engine, const pt_item *items, int count, pt_list *spot
         searches = searches || items[i].array.node->searched;
         asking = asking || (spots->count && items[i].array.node->index_size);
     }
+    if (!pt_locate_layers(engine, items, count, spots, err)) return false;
     if (searches) later = pt_max(later, pt_search_least(engine));
     if (spots->count) pt_pool_expect(pool, first_bytes(items, spots));
     bool ok = pt_team_agree(&engine->team, sort_out(&l, spots, err), err);

@@ -42,7 +42,9 @@ int64_t pt_pack_least(const pt_engine *engine, const pt_array *array) {
            (array->packing->stream ? pt_stream_least(array->packing->stream, array->packing->end) : 0);
 }
 
-void pt_packer_take(pt_packer *packer, const pt_task *task, pt_bytes stored) {
+void pt_packer_take(pt_packer *packer, pt_sink *sink) {
+    const pt_task *task = ((const pt_tile_job *)sink->job)->task;
+    pt_bytes stored = sink->bytes;
     ((note *)packer->notes.entries)[packer->noted++] = (note){task->item, task->tile, {packer->filled, stored.size}};
     memcpy(packer->buffers[0] + packer->filled, stored.bytes, (size_t)stored.size);
     packer->filled += stored.size;

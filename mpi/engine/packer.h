@@ -3,7 +3,7 @@
 #ifndef PT_PACKER_H
 #define PT_PACKER_H
 
-#include "mpi/engine/schedule.h"
+#include "mpi/engine/sink.h"
 
 /* What it needs beside the flow. */
 int64_t pt_pack_least(const pt_engine *engine, const pt_array *array);
@@ -11,7 +11,7 @@ int64_t pt_pack_least(const pt_engine *engine, const pt_array *array);
 /* Collective. In place of pt_schedule_run, for items of one packing. A failure leaves that as it was. */
 PT_MUST_USE bool pt_pack(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit, pt_error *err);
 
-/* On a tile's leader. */
-void pt_packer_take(pt_packer *packer, const pt_task *task, pt_bytes stored);
+/* On a tile's leader. It keeps the sink's job pending for as long as it needs the bytes. */
+void pt_packer_take(pt_packer *packer, pt_sink *sink);
 
 #endif

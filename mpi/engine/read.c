@@ -135,7 +135,7 @@ static pt_admission admit(pt_flow *flow, void *operation) {
 static void add_needs(pt_flow_needs *needs, const pt_array *array, const pt_task *task, int rank, int64_t fetch_cost) {
     pt_job_size size = pt_tile_job_size(task, rank, sizeof(read_job), buffer_size(array, task, rank));
     needs->jobs = pt_max(needs->jobs, pt_job_cost(size) + (task->owner == rank ? fetch_cost : 0));
-    needs->messages = (int)pt_max(needs->messages, (int64_t)size.messages * (1 + array->node->searched));
+    needs->messages = (int)pt_max(needs->messages, (int64_t)size.messages * (1 + pt_array_varies(array)));
 }
 
 int64_t pt_read_least(const pt_engine *engine, const pt_array *array, int parts) {

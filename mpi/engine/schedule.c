@@ -85,9 +85,9 @@ bool pt_schedule_plan(pt_schedule *schedule, pt_engine *engine, const pt_item *i
 }
 
 static void look_for_variants(pt_schedule *schedule) {
-    int64_t searched = 0, varies = 0;
-    for (int i = 0; i < schedule->count; i++) searched |= schedule->items[i].array.node->searched;
-    if (!searched || schedule->purpose != PT_TO_READ) return;
+    int64_t may_vary = 0, varies = 0;
+    for (int i = 0; i < schedule->count; i++) may_vary |= pt_array_varies(&schedule->items[i].array);
+    if (!may_vary || schedule->purpose != PT_TO_READ) return;
     for (int64_t i = 0; i < schedule->spots.count; i++) varies |= ((const pt_spot *)schedule->spots.entries)[i].variant;
     pt_team_max(&schedule->engine->team, &varies, 1);
     schedule->varies = varies;

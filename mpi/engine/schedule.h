@@ -37,7 +37,7 @@ void pt_schedule_free(pt_schedule *schedule);
 bool pt_schedule_fetches(const pt_schedule *schedule, const pt_task *task);
 
 static inline bool pt_schedule_varies(const pt_schedule *schedule, const pt_task *task) {
-    return schedule->varies && schedule->items[task->item].array.node->searched;
+    return schedule->varies && pt_array_varies(&schedule->items[task->item].array);
 }
 
 /* The task to admit next, or NULL after the last. */

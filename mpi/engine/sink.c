@@ -1,5 +1,7 @@
 #include "mpi/engine/sink.h"
 
+#include "mpi/engine/packer.h"
+
 int64_t pt_group_cost(const pt_array *array) {
     if (!pt_array_has_leaders(array)) return 0;
     return pt_job_cost(array->parted ? pt_part_job_size(array) : pt_shard_job_size(array, 0));
@@ -17,14 +19,8 @@ pt_group_job *pt_group_admit(pt_flow *flow, const pt_array *array, const int64_t
     return group;
 }
 
-bool pt_sink_store(pt_sink *sink, pt_job *job, const pt_array *array, const int64_t *tile, pt_bytes stored,
-                   pt_error *err) {
-    sink->job = job;
-    sink->bytes = stored;
-    if (sink->group) {
-        sink->group->missing--;
-        return sink->group->take(sink->group, sink, tile, err);
-    }
+static bool store_alone(pt_sink *sink, const pt_array *array, const int64_t *tile, pt_error *err) {
+    pt_bytes stored = sink->bytes;
     pt_array_key(array, tile, sink->key);
     pt_request *request = &sink->io.errand.request;
     *request = (pt_request){PT_FINISH, sink->key, .size = stored.size, .data = (uint8_t *)stored.bytes};
@@ -39,7 +35,29 @@ bool pt_sink_store(pt_sink *sink, pt_job *job, const pt_array *array, const int6
         request->upload = array->store->ops->upload_new(array->store, sink->key);
         if (!request->upload) return pt_fail_memory(err);
     }
-    pt_job_submit(job, &sink->io, array->store);
+    pt_job_submit(sink->job, &sink->io, array->store);
+    return true;
+}
+
+pt_bytes pt_sink_keep_head(const pt_sink *sink, pt_bytes stored) {
+    int64_t head = sink->fragments->extent.size;
+    pt_fragment_put(sink->fragments, stored.bytes);
+    return (pt_bytes){stored.bytes + head, stored.size - head};
+}
+
+bool pt_sink_store(pt_sink *sink, pt_tile_job *job, pt_bytes stored, pt_error *err) {
+    sink->job = &job->job;
+    sink->bytes = (pt_bytes){stored.bytes, stored.size ? stored.size : PT_ABSENT};
+    if (sink->group) {
+        sink->group->missing--;
+        return sink->group->take(sink->group, sink, job->tile, err);
+    }
+    if (sink->packer)
+        pt_packer_take(sink->packer, sink);
+    else if (sink->fragments->extent.size)
+        pt_fragment_put(&sink->fragments[1], stored.bytes);
+    else
+        return store_alone(sink, &job->item->array, job->tile, err);
     return true;
 }
 

@@ -2,8 +2,8 @@
 #ifndef PT_SINK_H
 #define PT_SINK_H
 
-#include "mpi/engine/flow.h"
-#include "mpi/engine/item.h"
+#include "mpi/engine/schedule.h"
+#include "mpi/engine/stripes.h"
 
 typedef struct pt_sink pt_sink;
 
@@ -19,7 +19,10 @@ typedef struct pt_group_job {
 
 /* One tile's way to the store, inside its job. */
 struct pt_sink {
-    pt_group_job *group; /* where the array's groups have leaders */
+    pt_group_job *group;      /* where the array's groups have leaders */
+    pt_packer *packer;        /* where its tiles are packed */
+    pt_fragment fragments[2]; /* where its file has stripes */
+    pt_summary summary;       /* where the array wants those */
     pt_job *job;
     pt_bytes bytes; /* that are left to store */
     pt_sink *next;
@@ -33,9 +36,11 @@ int64_t pt_group_cost(const pt_array *array);
 /* For pt_admit. NULL where it has to wait. */
 pt_group_job *pt_group_admit(pt_flow *flow, const pt_array *array, const int64_t *first_tile, int64_t tiles);
 
-/* Starts storing a tile, or with a size of PT_ABSENT its absence. */
-PT_MUST_USE bool pt_sink_store(pt_sink *sink, pt_job *job, const pt_array *array, const int64_t *tile, pt_bytes stored,
-                               pt_error *err);
+/* On a tile's owner: stores what belongs in its own stripe, and gives the rest, which is the leader's. */
+pt_bytes pt_sink_keep_head(const pt_sink *sink, pt_bytes stored);
+
+/* On its leader: starts storing that, or with a size of 0 the tile's absence. */
+PT_MUST_USE bool pt_sink_store(pt_sink *sink, pt_tile_job *job, pt_bytes stored, pt_error *err);
 
 /* The step after that one. */
 void pt_sink_stored(pt_sink *sink);

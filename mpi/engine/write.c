@@ -6,7 +6,6 @@
 #include "mpi/engine/requests.h"
 #include "mpi/engine/schedule.h"
 #include "mpi/engine/sink.h"
-#include "mpi/engine/stripes.h"
 
 typedef struct {
     pt_schedule schedule;
@@ -23,12 +22,11 @@ typedef struct {
     uint8_t *pieces;
     const uint8_t *in_place; /* NULL, or a partner's piece in the caller's buffer */
     pt_sink sink;
-    pt_fragment fragments[2]; /* which take its place in a file with stripes */
 } write_job;
 
 static int64_t encoded_room(const pt_array *array, const pt_task *task, int rank) {
     bool holds = task->kind != PT_TASK_UNTOUCHED && (task->owner == rank || task->leader == rank);
-    return holds ? pt_round_up(pt_array_tile_bound(array), 64) : 0;
+    return holds ? pt_round_up(pt_array_tile_bound(array) + PT_SIZEOF(pt_summary), 64) : 0;
 }
 
 static int64_t buffer_size(const pt_array *array, const pt_task *task, int rank) {
@@ -55,17 +53,23 @@ static bool leave_group(pt_job *job, pt_error *err) {
 
 static bool store(pt_job *job, pt_error *err) {
     write_job *self = (write_job *)job;
-    if (self->fragments->extent.size) {
-        pt_fragment_put(&self->fragments[1], self->encoded.bytes);
-        return true;
-    }
-    pt_packer *packer = ((writer *)job->operation)->schedule.packer;
-    if (packer) pt_packer_take(packer, self->base.task, self->encoded);
-    if (packer) return true;
-    pt_bytes tile = self->base.task->kind == PT_TASK_UNTOUCHED ? self->base.claim.stored : self->encoded;
-    if (tile.size == 0) tile.size = PT_ABSENT;
+    bool untouched = self->base.task->kind == PT_TASK_UNTOUCHED;
+    if (untouched) self->sink.summary = self->base.claim.spot->summary;
     job->next = leave_group;
-    return pt_sink_store(&self->sink, job, &self->base.item->array, self->base.tile, tile, err);
+    return pt_sink_store(&self->sink, &self->base, untouched ? self->base.claim.stored : self->encoded, err);
+}
+
+/* An encoded tile's summary travels behind it. */
+static int64_t trailer_size(const write_job *self) {
+    return self->base.item->array.summaries.wanted && self->encoded.size ? PT_SIZEOF(pt_summary) : 0;
+}
+
+static bool store_received(pt_job *job, pt_error *err) {
+    write_job *self = (write_job *)job;
+    int64_t trailer = trailer_size(self);
+    self->encoded.size -= trailer;
+    memcpy(&self->sink.summary, job->buffer + self->encoded.size, (size_t)trailer);
+    return store(job, err);
 }
 
 /* Gives a tile the cells that this write leaves alone: what it had before, or the fill value. */
@@ -79,6 +83,19 @@ static bool keep_other_cells(const pt_tile_job *job, const pt_cells *cells, int6
     }
     if (job->own.cells + job->task->other_cells < count) pt_cells_fill(cells, count, &array->node->fill);
     return true;
+}
+
+static pt_summary summarise(const pt_array *array, const pt_placing *placing) {
+    const pt_grid *grid = &array->node->grid;
+    pt_view all;
+    pt_box box;
+    pt_region region = {.cells = placing->cells};
+    pt_view_whole(&all, grid);
+    if (pt_view_tile_cells(&all, grid, placing->tile, &box))
+        region.offset = pt_view_place(&all, grid, placing->tile, &box, region.stride);
+    else
+        box = (pt_box){.ndim = 1};
+    return pt_summarise(placing->kernels, &array->summaries, &region, &box);
 }
 
 static bool assemble_and_encode(pt_job *job, pt_coder *coder, pt_error *err) {
@@ -97,6 +114,7 @@ static bool assemble_and_encode(pt_job *job, pt_coder *coder, pt_error *err) {
 
     self->encoded.size = 0;
     if (!array->format->one_object && pt_cells_all_equal(&placing.cells, count, &node->fill)) return true;
+    if (array->summaries.wanted) self->sink.summary = summarise(array, &placing);
     return pt_coder_finish(coder, &node->chain, node->type, count, job->buffer, &self->encoded.size, err) ||
            pt_array_blame(array, base->tile, err);
 }
@@ -108,12 +126,12 @@ static bool pass_on(pt_job *job, pt_error *err) {
     pt_engine_count(engine, PT_STAT_TILES_DECODED, self->base.claim.stored.size > 0);
     pt_engine_count(engine, self->encoded.size ? PT_STAT_TILES_ENCODED : PT_STAT_TILES_SKIPPED, 1);
     pt_claim_release(&self->base.claim);
-    int64_t head = self->fragments->extent.size;
-    pt_fragment_put(self->fragments, self->encoded.bytes);
-    self->encoded = (pt_bytes){self->encoded.bytes + head, self->encoded.size - head};
+    self->encoded = pt_sink_keep_head(&self->sink, self->encoded);
     if (task->leader == task->owner) return store(job, err);
     pt_engine_count(engine, PT_STAT_TILES_SENT, self->encoded.size > 0);
-    pt_job_send(job, task->leader, self->leader_tag, self->encoded.bytes, self->encoded.size);
+    int64_t trailer = trailer_size(self);
+    memcpy(job->buffer + self->encoded.size, &self->sink.summary, (size_t)trailer);
+    pt_job_send(job, task->leader, self->leader_tag, self->encoded.bytes, self->encoded.size + trailer);
     return true;
 }
 
@@ -151,7 +169,7 @@ static bool talk_to_owner(pt_job *job, pt_error *err) {
     pt_engine_count(engine_of(job), PT_STAT_PIECES_SENT, size > 0);
     if (!leads(self)) return true;
     pt_job_receive(job, task->owner, self->leader_tag, job->buffer, &self->encoded.size);
-    job->next = store;
+    job->next = store_received;
     return true;
 }
 
@@ -192,7 +210,8 @@ static pt_admission admit(pt_flow *flow, void *operation) {
     if (!pt_stripes_admit(flow, &w->stripe, array, task, rank, w->fragments)) return PT_NOT_NOW;
     write_job *self = pt_schedule_admit(&w->schedule, flow, sizeof *self, buffer_size(array, task, rank), NULL);
     if (!self) return PT_NOT_NOW;
-    memcpy(self->fragments, w->fragments, sizeof self->fragments);
+    self->sink.packer = w->schedule.packer;
+    memcpy(self->sink.fragments, w->fragments, sizeof w->fragments);
     memset(w->fragments, 0, sizeof w->fragments);
     pt_job *job = &self->base.job;
     job->discard = discard;
