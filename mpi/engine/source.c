@@ -8,5 +8,5 @@ static bool run_alone(pt_source *source, pt_request *requests, int count, pt_err
 }
 
 pt_own_source pt_source_alone(pt_engine *engine, pt_store *store) {
-    return (pt_own_source){{store, run_alone, .leads = true, .run_alone = run_alone}, engine, store};
+    return (pt_own_source){{store, PT_AUTO, run_alone, .leads = true, .run_alone = run_alone}, engine, store};
 }

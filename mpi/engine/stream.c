@@ -297,7 +297,7 @@ static bool complete(pt_stream *s, const image *last, int64_t number, pt_error *
 bool pt_stream_finish(pt_stream *s, const pt_format *format, pt_catalog *catalog, pt_addition *addition,
                       pt_error *err) {
     int64_t number = part_at(s, addition->end), start = part_start(s, number);
-    image last = {{s->store, patch_image, .leads = true, .run_alone = patch_image},
+    image last = {{s->store, PT_AUTO, patch_image, .leads = true, .run_alone = patch_image},
                   number ? s->first.bytes : NULL,
                   start,
                   addition->end,

@@ -107,7 +107,7 @@ static inline bool memory_run(pt_source *source, pt_request *requests, int count
 static inline bool memory_probe(const pt_format *format, pt_open_purpose purpose, bool *recognised) {
     static char name[] = "data";
     pt_store store = {.name = name};
-    pt_source source = {&store, memory_run, .leads = true, .run_alone = memory_run};
+    pt_source source = {&store, PT_AUTO, memory_run, .leads = true, .run_alone = memory_run};
     pt_catalog_free(&memory.catalog);
     memory.gets = memory.lists = 0;
     return format->open(&memory.catalog, &source, purpose, recognised, &test_error);
