@@ -4,7 +4,7 @@
 
 #include "drivers/format/tiledb/bytes.h"
 
-enum { PT_TDB_MAX_FILTERS = 8 };
+enum { PT_TDB_MAX_FILTERS = 8, PT_TDB_CHUNK = 65536 /* TileDB's chunks, whatever a schema says */ };
 
 typedef struct {
     uint8_t type, reinterpreted; /* TileDB's numbers of a filter and of a datatype */
@@ -21,7 +21,7 @@ typedef struct {
 /* Takes filters that it cannot run too, so that they do not hide other attributes. */
 PT_MUST_USE bool pt_tdb_pipeline_parse(pt_tdb_cursor *cursor, uint32_t version, pt_tdb_pipeline *pipeline,
                                        pt_error *err);
-void pt_tdb_pipeline_put(pt_tdb_builder *builder, const pt_tdb_pipeline *pipeline);
+void pt_tdb_pipeline_put(pt_tdb_builder *builder, const pt_tdb_pipeline *pipeline, uint32_t version);
 /* From the options `codec`, `shuffle` and `checksum`. */
 PT_MUST_USE bool pt_tdb_pipeline_choose(pt_tdb_pipeline *pipeline, pt_type type, const pt_options *options,
                                         pt_error *err);

@@ -28,7 +28,7 @@ enum {
     PT_TDB_TOO_MANY = 255 /* stands for those past PT_TDB_MAX_FILTERS */
 };
 
-enum { PT_TDB_SAME_DATATYPE = 17, PT_TDB_CHUNK = 65536 /* TileDB's chunks, whatever a schema says */ };
+enum { PT_TDB_SAME_DATATYPE = 17 };
 
 typedef enum {
     PT_TDB_REFUSED,

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "drivers/format/tiledb/filter/filters.h"
-#include "drivers/format/tiledb/model.h"
 
 enum { TEXT = 4, NO_PIPELINE_SIZE = 8, FRAMING = 20 };
+enum { VERSION = 12 }; /* the oldest of an array that Pantile writes to; they have not changed since */
 
 static bool decode(const pt_tdb_coding *coding, pt_bytes stored, pt_tdb_builder *content, pt_error *err) {
     pt_coder_needs needs = {0};
@@ -45,7 +45,7 @@ void pt_tdb_generic_put(pt_tdb_builder *builder, pt_bytes content) {
     const struct {
         uint64_t value;
         int size;
-    } fields[] = {{PT_TDB_WRITTEN_VERSION, 4},
+    } fields[] = {{VERSION, 4},
                   {FRAMING + size, 8},
                   {size, 8},
                   {TEXT, 1},

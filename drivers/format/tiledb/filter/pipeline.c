@@ -65,7 +65,7 @@ bool pt_tdb_pipeline_parse(pt_tdb_cursor *cursor, uint32_t version, pt_tdb_pipel
     return !cursor->overrun || pt_fail(err, PT_E_DAMAGED, "a list of filters is cut short");
 }
 
-void pt_tdb_pipeline_put(pt_tdb_builder *builder, const pt_tdb_pipeline *pipeline) {
+void pt_tdb_pipeline_put(pt_tdb_builder *builder, const pt_tdb_pipeline *pipeline, uint32_t version) {
     pt_tdb_put_field(builder, pipeline->chunk_size, 4);
     pt_tdb_put_field(builder, (uint64_t)pipeline->count, 4);
     for (const pt_tdb_filter *filter = pipeline->filters; filter < pipeline->filters + pipeline->count; filter++) {
@@ -75,7 +75,7 @@ void pt_tdb_pipeline_put(pt_tdb_builder *builder, const pt_tdb_pipeline *pipelin
         if (family == PT_TDB_COMPRESSES) {
             options = known[filter->type].compressor | (uint64_t)(uint32_t)filter->level << 8 |
                       (uint64_t)filter->reinterpreted << 40;
-            size = 5 + reinterprets(filter->type, UINT32_MAX);
+            size = 5 + reinterprets(filter->type, version);
         }
         pt_tdb_put_field(builder, filter->type, 1);
         pt_tdb_put_field(builder, (uint64_t)size, 4);
