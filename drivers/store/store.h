@@ -63,6 +63,7 @@ typedef struct pt_request {
     bool found;
     int64_t moved; /* bytes read or written */
     int64_t object_size;
+    int64_t modified; /* PT_GET: in milliseconds since 1970, or below 1 where the store does not tell */
     pt_status status;
     char cause[400]; /* without the key, which the caller adds */
 

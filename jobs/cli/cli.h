@@ -175,6 +175,9 @@ bool compare_values(invocation *call, pantile_array *from, pantile_array *to, bo
 /* append.c: opens DST, and leaves the commit to the caller. */
 bool append_steps(invocation *call, const opened *source, opened *target);
 
+/* repack.c: what consolidating means for Zarr. */
+bool repack_arrays(invocation *call, const opened *data);
+
 /* info.c. `names` may be NULL. */
 void print_shape(const char *before, json_object *lengths, json_object *names);
 

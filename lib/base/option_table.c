@@ -7,6 +7,7 @@
 
 /* What an outer call was given is the default of the inner ones. */
 enum { DATASETS = PT_FOR_INIT | PT_FOR_OPEN, ARRAYS = DATASETS | PT_FOR_DEFINE };
+enum { CODINGS = ARRAYS | PT_FOR_CONSOLIDATE };
 
 static const pt_option table[] = {
     {KEY(compute_threads), PT_OPTION_COUNT, PT_FOR_INIT, "N", "auto", 1, 4096,
@@ -54,15 +55,15 @@ static const pt_option table[] = {
      "Server of the instance's credentials, in place of the cloud's own"},
     {KEY(ca_file), PT_OPTION_WORDS, DATASETS, "FILE", "", 0, 0, "Certificates to verify TLS with, for a site's own CA"},
     {KEY(tile), PT_OPTION_LIST, PT_FOR_DEFINE, "N,N,...", "auto", 1, PT_HUGE, "Shape of a tile, in cells"},
-    {KEY(shard), PT_OPTION_LIST, PT_FOR_DEFINE | PT_FOR_CONSOLIDATE, "N,N,...|none", "auto", 1, PT_HUGE,
+    {KEY(shard), PT_OPTION_LIST, PT_FOR_DEFINE | PT_FOR_REPACK, "N,N,...|none", "auto", 1, PT_HUGE,
      "Shape of a shard, in cells; none stores each tile as an object"},
-    {KEY(steps_per_shard), PT_OPTION_COUNT, ARRAYS | PT_FOR_CONSOLIDATE, "N", "auto", 1, PT_MAX_GROUP_TILES,
+    {KEY(steps_per_shard), PT_OPTION_COUNT, ARRAYS | PT_FOR_REPACK, "N", "auto", 1, PT_MAX_GROUP_TILES,
      "Steps in a shard of an array that is defined with no steps yet"},
-    {KEY(codec), PT_OPTION_WORDS, ARRAYS, "NAME[:LEVEL]", "", 0, 0,
+    {KEY(codec), PT_OPTION_WORDS, CODINGS, "NAME[:LEVEL]", "", 0, 0,
      "Compression: zstd (the default, at level 1), lz4, gzip, blosc[:COMPRESSOR] or none"},
-    {KEY(shuffle), PT_OPTION_CHOICE, ARRAYS, "none|byte|bit", "auto", 0, 0,
+    {KEY(shuffle), PT_OPTION_CHOICE, CODINGS, "none|byte|bit", "auto", 0, 0,
      "Regroup bytes or bits before compression; byte where the codec can"},
-    {KEY(checksum), PT_OPTION_SWITCH, ARRAYS, "on|off", "auto", 0, 0,
+    {KEY(checksum), PT_OPTION_SWITCH, CODINGS, "on|off", "auto", 0, 0,
      "Store a CRC-32C with each tile; on where the format can"},
     {KEY(order), PT_OPTION_LIST, PT_FOR_DEFINE, "AXIS,AXIS,...", "auto", 0, PT_MAX_DIMS - 1,
      "Order of the axes inside a stored tile, slowest first"},
@@ -79,6 +80,10 @@ static const pt_option table[] = {
      "Reduce the stored values, without masking or unpacking"},
     {KEY(ddof), PT_OPTION_COUNT, PT_FOR_REDUCE, "N", "0", 0, INT32_MAX, "var and std divide by the count less this"},
     {KEY(stored_only), PT_OPTION_SWITCH, PT_FOR_TILES, "on|off", "off", 0, 0, "Leave out tiles that were never stored"},
+    {KEY(mode), PT_OPTION_CHOICE, PT_FOR_CONSOLIDATE | PT_FOR_VACUUM, "all|fragments|fragment_meta|commits|array_meta",
+     "all", 0, 0, "The part of a TileDB array to work on"},
+    {KEY(older_than), PT_OPTION_DURATION, PT_FOR_VACUUM, "DURATION", "auto", 0, 0,
+     "Also remove uncommitted data that has not changed for this long, such as 12h; none by default"},
 };
 
 const pt_option *pt_option_at(int index) {

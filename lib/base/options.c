@@ -21,17 +21,53 @@ static int64_t find_choice(const char *choices, const char *word) {
     return -1;
 }
 
-/* Digits are read by hand because strtod follows the program's locale. 1G, 1GB and 1GiB are the same. */
-static bool parse_size(const char *text, int64_t *size) {
-    double value = 0, place = 1;
-    if (!isdigit((unsigned char)*text)) return false;
-    for (; isdigit((unsigned char)*text); text++) value = value * 10 + (*text - '0');
+/* Digits are read by hand because strtod follows the program's locale. Returns what follows, without blanks. */
+static const char *take_decimal(const char *text, double *value) {
+    double place = 1;
+    for (*value = 0; isdigit((unsigned char)*text); text++) *value = *value * 10 + (*text - '0');
     if (*text == '.')
-        for (text++; isdigit((unsigned char)*text); text++) value += (*text - '0') * (place /= 10);
-    int64_t unit = find_choice("||b|k|kb|kib|m|mb|mib|g|gb|gib|t|tb|tib", text + strspn(text, BLANKS));
+        for (text++; isdigit((unsigned char)*text); text++) *value += (*text - '0') * (place /= 10);
+    return text + strspn(text, BLANKS);
+}
+
+/* 1G, 1GB and 1GiB are the same. */
+static bool parse_size(const char *text, int64_t *size) {
+    double value;
+    if (!isdigit((unsigned char)*text)) return false;
+    int64_t unit = find_choice("||b|k|kb|kib|m|mb|mib|g|gb|gib|t|tb|tib", take_decimal(text, &value));
     if (unit < 0) return false;
     value *= (double)((int64_t)1 << (10 * (unit / 3)));
     *size = value < (double)PT_HUGE ? (int64_t)value : PT_HUGE;
+    return true;
+}
+
+/* Such as 90s, 1.5h, 1h30m or "7 days". Only 0 needs no unit, and M is refused, since it may mean months. */
+static bool parse_duration(const char *text, int64_t *milliseconds) {
+    static const struct {
+        const char *names;
+        double seconds;
+    } units[] = {{"ms", 1e-3},
+                 {"s|sec|secs|second|seconds", 1},
+                 {"m|min|mins|minute|minutes", 60},
+                 {"h|hr|hrs|hour|hours", 3600},
+                 {"d|day|days", 86400},
+                 {"w|week|weeks", 604800}};
+    double total = 0;
+    if (!strcmp(text, "0")) text = "0s";
+    do {
+        double value;
+        char word[16] = "";
+        if (!isdigit((unsigned char)*text)) return false;
+        text = take_decimal(text, &value);
+        size_t length = strcspn(text, "0123456789" BLANKS);
+        pt_text_append(word, sizeof word, "%.*s", (int)length, text);
+        int unit = 0;
+        while (unit < PT_COUNT(units) && find_choice(units[unit].names, word) < 0) unit++;
+        if (unit == PT_COUNT(units) || !strcmp(word, "M")) return false;
+        total += 1000 * value * units[unit].seconds;
+        text += length + strspn(text + length, BLANKS);
+    } while (*text);
+    *milliseconds = total < (double)PT_HUGE ? (int64_t)(total + 0.5) : PT_HUGE;
     return true;
 }
 
@@ -61,6 +97,7 @@ static bool parse_value(const pt_option *option, const char *text, void *field) 
     case PT_OPTION_COUNT:
         return pt_text_integer(&text, number) && !*text && *number >= option->least && *number <= option->most;
     case PT_OPTION_SIZE: return parse_size(text, number) && *number >= option->least && *number <= option->most;
+    case PT_OPTION_DURATION: return parse_duration(text, number);
     case PT_OPTION_CHOICE: *number = find_choice(option->values, text); return *number >= 0;
     case PT_OPTION_SWITCH: *number = find_choice("off|on|false|true|no|yes|0|1", text) % 2; return *number >= 0;
     case PT_OPTION_LIST: return parse_list(option, text, field);
@@ -82,7 +119,9 @@ static bool set_option(pt_options *options, const pt_option *option, const char 
                        PT_MAX_DIMS, option->least);
     else
         pt_text_append(text, sizeof err->text, "%s",
-                       option->kind == PT_OPTION_SIZE ? "a size such as 256MiB" : option->values);
+                       option->kind == PT_OPTION_SIZE       ? "a size such as 256MiB"
+                       : option->kind == PT_OPTION_DURATION ? "a duration such as 90s, 30m, 12h or 7d"
+                                                            : option->values);
     return false;
 }
 
@@ -95,11 +134,11 @@ static const pt_option *find_option(const char *key, pt_option_scope scope, pt_e
         return NULL;
     }
     if (nearest->scopes & scope) return nearest;
-    static const char *const calls[] = {"init",   "open",       "define",     "layout_boxes",
-                                        "reduce", "tiles_open", "consolidate"};
+    static const char *const calls[] = {"init",       "open",   "define",      "layout_boxes", "reduce",
+                                        "tiles_open", "repack", "consolidate", "vacuum"};
+    unsigned usual = nearest->scopes % PT_FOR_REPACK; /* the later calls only borrow the options of these */
     pt_error_set(err, PT_E_ARGUMENT, "the option '%s' belongs to pantile_%s, not to pantile_%s", key,
-                 calls[31 - __builtin_clz(nearest->scopes & ~(unsigned)PT_FOR_CONSOLIDATE)],
-                 calls[__builtin_ctz(scope)]);
+                 calls[31 - __builtin_clz(usual ? usual : nearest->scopes)], calls[__builtin_ctz(scope)]);
     return NULL;
 }
 

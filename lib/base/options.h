@@ -13,7 +13,9 @@ typedef enum {
     PT_FOR_LAYOUT = 8,
     PT_FOR_REDUCE = 16,
     PT_FOR_TILES = 32,
-    PT_FOR_CONSOLIDATE = 64
+    PT_FOR_REPACK = 64,
+    PT_FOR_CONSOLIDATE = 128,
+    PT_FOR_VACUUM = 256
 } pt_option_scope;
 
 enum { PT_AUTO = -1, PT_NONE = -2, PT_OPTION_TEXT = 256 };
@@ -22,6 +24,7 @@ enum { PT_OVERLAP_ERROR, PT_OVERLAP_LOWEST_RANK, PT_OVERLAP_REPLICATED };
 enum { PT_SHUFFLE_NONE, PT_SHUFFLE_BYTE, PT_SHUFFLE_BIT }; /* Blosc's own numbers */
 enum { PT_LOCK_AUTO, PT_LOCK_NONE };
 enum { PT_CREDENTIALS_AUTO, PT_CREDENTIALS_ANONYMOUS, PT_CREDENTIALS_INSTANCE };
+enum { PT_MODE_ALL, PT_MODE_FRAGMENTS, PT_MODE_FRAGMENT_META, PT_MODE_COMMITS, PT_MODE_ARRAY_META };
 enum { PT_ENDIAN_LITTLE, PT_ENDIAN_BIG };
 
 typedef struct {
@@ -44,11 +47,13 @@ typedef struct {
     char axis[PT_OPTION_TEXT];
     int64_t raw, ddof;
     int64_t stored_only;
+    int64_t mode, older_than;
 } pt_options;
 
 typedef enum {
     PT_OPTION_COUNT,
     PT_OPTION_SIZE,
+    PT_OPTION_DURATION, /* in milliseconds */
     PT_OPTION_CHOICE,
     PT_OPTION_SWITCH,
     PT_OPTION_LIST,

@@ -5,14 +5,14 @@ module pantile_arrays
   use pantile_constants, only: PANTILE_MAX_DIMS, PANTILE_OK
   use pantile_handles, only: conclude, pantile_array, pantile_dataset, pantile_node, refuse, refuse_together
   use pantile_library, only: c_array_dimension_name, c_array_length, c_array_name, c_array_ndim, c_array_type, &
-    c_consolidate, c_copy, c_define, c_define_like, c_find, c_read_text, c_reduce, c_release, c_resize, c_select, &
+    c_repack, c_copy, c_define, c_define_like, c_find, c_read_text, c_reduce, c_release, c_resize, c_select, &
     c_select_like
   use pantile_text, only: decimal, from_c, to_c, translate_options, translate_selection, tuple
   implicit none (type, external)
   private
   public :: define_array, resize_array, dataset_of, pantile_define_like, pantile_find, pantile_array_name, &
     pantile_array_type, pantile_array_ndim, pantile_array_length, pantile_array_shape, pantile_array_dimension_name, &
-    pantile_consolidate, pantile_select, pantile_select_like, pantile_reduce, pantile_release, pantile_copy, &
+    pantile_repack, pantile_select, pantile_select_like, pantile_reduce, pantile_release, pantile_copy, &
     pantile_read_text
 
 contains
@@ -142,15 +142,15 @@ contains
     call conclude(c_resize(array%handle, [shape(size(shape):1:-1), SPARE]), status)
   end subroutine resize_array
 
-  subroutine pantile_consolidate(array, options, status)
+  subroutine pantile_repack(array, options, status)
     type(pantile_array), intent(in) :: array
     character(*), intent(in), optional :: options
     integer, intent(out), optional :: status
     character(:), allocatable :: translated, problem
     call translate_options(options, pantile_array_ndim(array), translated, problem)
     call refuse_together(array%state, problem)
-    call conclude(c_consolidate(array%handle, to_c(translated)), status)
-  end subroutine pantile_consolidate
+    call conclude(c_repack(array%handle, to_c(translated)), status)
+  end subroutine pantile_repack
 
   subroutine pantile_select(array, selection, view, status)
     type(pantile_array), intent(in) :: array

@@ -223,12 +223,12 @@ module pantile_library
       integer(c_int64_t), intent(in) :: shape(*)
     end function c_resize
 
-    integer(c_int32_t) function c_consolidate(handle, text) bind(c, name="pantile_consolidate")
+    integer(c_int32_t) function c_repack(handle, text) bind(c, name="pantile_repack")
       import
       implicit none (type, external)
       type(c_ptr), value :: handle
       character(kind=c_char), intent(in) :: text(*)
-    end function c_consolidate
+    end function c_repack
 
     integer(c_int32_t) function c_select(handle, text, found) bind(c, name="pantile_select")
       import

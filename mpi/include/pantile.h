@@ -185,7 +185,7 @@ pantile_status pantile_resize(pantile_array *array, const int64_t *shape);
 
 /* Collective. Repacks a Zarr array's many small steps into full shards, and commits that. Its values stay the same.
  * `options` may give `shard` or `steps_per_shard`. The dataset must have no uncommitted changes. */
-pantile_status pantile_consolidate(pantile_array *array, const char *options);
+pantile_status pantile_repack(pantile_array *array, const char *options);
 
 /* ---- Views: arrays that stand for part of another, or for a reduction of it. Making one does no I/O. ---- */
 

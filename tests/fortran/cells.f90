@@ -265,7 +265,7 @@ contains
     call expect(pending == 0, "nothing is pending after a wait")
     call pantile_rewind(history, "time ", 4, "sea")
     call pantile_rewind(history, "", 5_int64, "other")
-    call pantile_consolidate(u, "shard=300,2")
+    call pantile_repack(u, "shard=300,2")
     call pantile_close(history)
   end subroutine steps
 

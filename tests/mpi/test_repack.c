@@ -1,4 +1,4 @@
-/* pantile_consolidate, and readers that have an array open meanwhile. */
+/* pantile_repack, and readers that have an array open meanwhile. */
 #include "tests/mpi/support.h"
 
 static const int64_t field[] = {16, 32};
@@ -26,9 +26,9 @@ static void between_appends(void) {
         pantile_dataset *dataset =
             create(io, background ? "behind.zarr" : "a.zarr", background ? "background=on" : NULL, "tile=1,8,32");
         pantile_array *u = find(dataset, "u");
-        MUST(pantile_consolidate(u, "steps_per_shard=4"));
+        MUST(pantile_repack(u, "steps_per_shard=4"));
         add_steps(io, dataset, u, 3);
-        MUST(pantile_consolidate(u, NULL));
+        MUST(pantile_repack(u, NULL));
         add_steps(io, dataset, u, 2);
         MUST(pantile_close(&dataset));
     }
@@ -39,17 +39,17 @@ static void misuse(void) {
     pantile_context *io = start("sync=off");
     pantile_dataset *dataset = create(io, "a.zarr", NULL, NULL);
     pantile_array *u = find(dataset, "u"), *view;
-    FAILS(pantile_consolidate(find(open_dataset(io, "a.zarr", PANTILE_READ), "u"), NULL), PANTILE_E_ACCESS, "reading");
-    FAILS(pantile_consolidate(u, "codec=lz4"), PANTILE_E_ARGUMENT, "not to pantile_consolidate");
-    FAILS(pantile_consolidate(u, rank ? "steps_per_shard=2" : NULL), PANTILE_E_MISMATCH, "steps_per_shard");
+    FAILS(pantile_repack(find(open_dataset(io, "a.zarr", PANTILE_READ), "u"), NULL), PANTILE_E_ACCESS, "reading");
+    FAILS(pantile_repack(u, "codec=lz4"), PANTILE_E_ARGUMENT, "not to pantile_repack");
+    FAILS(pantile_repack(u, rank ? "steps_per_shard=2" : NULL), PANTILE_E_MISMATCH, "steps_per_shard");
     MUST(pantile_select(u, "1:", &view));
-    FAILS(pantile_consolidate(view, NULL), PANTILE_E_ARGUMENT, "a view");
+    FAILS(pantile_repack(view, NULL), PANTILE_E_ARGUMENT, "a view");
     pantile_tiles *tiles;
     MUST(pantile_tiles_open(u, PANTILE_F64, NULL, &tiles));
-    FAILS(pantile_consolidate(u, NULL), PANTILE_E_STATE, "iterators");
+    FAILS(pantile_repack(u, NULL), PANTILE_E_STATE, "iterators");
     MUST(pantile_tiles_close(&tiles));
     MUST(pantile_set_text(dataset, "u", "units", "K"));
-    FAILS(pantile_consolidate(u, NULL), PANTILE_E_STATE, "commit or roll back");
+    FAILS(pantile_repack(u, NULL), PANTILE_E_STATE, "commit or roll back");
     MUST(pantile_rollback(dataset));
     MUST(pantile_finalize(&io));
 }
@@ -69,7 +69,7 @@ static void repacked_under_readers(void) {
         pantile_dataset *dataset = create(io, uri, NULL, sharded ? NULL : "shard=none");
         pantile_array *old[4], *result;
         for (int i = 0; i < PT_COUNT(old); i++) old[i] = find(open_dataset(io, uri, PANTILE_READ), "u");
-        MUST(pantile_consolidate(find(dataset, "u"), NULL));
+        MUST(pantile_repack(find(dataset, "u"), NULL));
 
         FAILS(read_steps(old[0], "2"), PANTILE_E_CONFLICT, "repacked");
         MUST(pantile_reduce(old[1], "mean", NULL, &result));

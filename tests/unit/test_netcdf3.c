@@ -85,7 +85,7 @@ static bool open_first(int size, bool *recognised) {
 static bool read_texts(const pt_node *array, pt_texts *texts) {
     static char name[] = "data";
     pt_store store = {.name = name};
-    pt_source source = {&store, memory_run, .leads = true, .run_alone = memory_run};
+    pt_source source = {&store, .run = memory_run, .leads = true, .run_alone = memory_run};
     return pt_netcdf3_format.read_texts(array, &source, texts, &test_error);
 }
 

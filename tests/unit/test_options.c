@@ -24,6 +24,25 @@ static void sizes_and_lists_as_typed(void) {
     }
 }
 
+static void durations_as_typed(void) {
+    static const char *const same[] = {"older_than=90m",
+                                       "older_than=1.5h",
+                                       "older_than=1h30min",
+                                       "older_than=5400s",
+                                       "older_than='1 Hour 30 minutes'",
+                                       "older_than=0.0625d"};
+    static const char *const wrong[] = {"older_than=7", "older_than=1M",   "older_than=-1h",
+                                        "older_than=h", "older_than=1h30", "older_than=1month"};
+    for (int i = 0; i < PT_COUNT(same); i++) {
+        CHECK_OK(parse(same[i], PT_FOR_VACUUM));
+        CU_ASSERT_EQUAL(options.older_than, 5400000);
+        CHECK_FAILS(parse(wrong[i], PT_FOR_VACUUM), PT_E_ARGUMENT, "a duration such as");
+    }
+    CHECK_OK(parse("older_than=0", PT_FOR_VACUUM));
+    CU_ASSERT_EQUAL(options.older_than, 0);
+    CHECK_FAILS(parse("older_than=1h", PT_FOR_OPEN), PT_E_ARGUMENT, "belongs to pantile_vacuum");
+}
+
 static void mistakes_are_named(void) {
     CHECK_FAILS(parse("io_thread=2", PT_FOR_INIT), PT_E_ARGUMENT, "the nearest is 'io_threads'");
     CHECK_FAILS(parse("tile=4", PT_FOR_INIT), PT_E_ARGUMENT, "belongs to pantile_define");
@@ -76,7 +95,7 @@ static void selections_follow_numpy(void) {
 }
 
 int main(int argc, char **argv) {
-    const test_case cases[] = {TEST(sizes_and_lists_as_typed), TEST(mistakes_are_named),
+    const test_case cases[] = {TEST(sizes_and_lists_as_typed), TEST(durations_as_typed), TEST(mistakes_are_named),
                                TEST(variables_come_before_text), TEST(selections_follow_numpy)};
     return test_main(argc, argv, cases, PT_COUNT(cases));
 }

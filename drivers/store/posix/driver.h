@@ -15,7 +15,7 @@ enum { PT_POSIX_LANE_FILES = 8, PT_POSIX_EPOCHS = 64 };
 typedef struct {
     char *key; /* NULL for a free slot */
     int fd;
-    int64_t size;
+    int64_t size, modified;
     uint64_t version, epoch;
 } pt_posix_file;
 

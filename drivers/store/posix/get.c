@@ -53,6 +53,7 @@ static int open_file(const pt_posix_store *store, pt_posix_lane *lane, const pt_
         cause = errno;
     } else if (S_ISREG(status.st_mode)) {
         file->size = status.st_size;
+        file->modified = pt_times(pt_max(0, status.st_mtim.tv_sec), 1000) + status.st_mtim.tv_nsec / 1000000;
         file->version = version_of(&status);
         return 0;
     } else if (!S_ISDIR(status.st_mode)) {
@@ -96,6 +97,7 @@ static int read_file(const pt_posix_file *file, pt_request *request) {
     if (cause) return cause;
     request->found = true;
     request->object_size = file->size;
+    request->modified = file->modified;
     request->version = file->version;
     return 0;
 }

@@ -119,6 +119,7 @@ static bool open_reply(runner *self) {
         *self->range =
             (range){g, 0, request->size, {self->range->runners[0], self->range->runners[1]}, self->range->doubled};
     request->version = version;
+    request->modified = 1000 * reply->modified;
     request->found = true;
     if (g->whole && size > request->size)
         return !pt_call_fail(call, PT_E_LIMIT, "it is larger than the limit of %s", pt_phrase_size(request->size).text);

@@ -136,7 +136,7 @@ static bool switch_to(const repacking *r, pt_node *other, pt_error *err) {
         swap_nodes(r->node, other);
         if (store_documents(r, err))
             return clear_stale(r, true, err) ||
-                   pt_fail_in(err, "the array is repacked, but old objects remain until it is consolidated again");
+                   pt_fail_in(err, "the array is repacked, but old objects remain until it is repacked again");
         /* Some documents may name each packing. A write would reach only one, so they have to agree first. */
         swap_nodes(r->node, other);
         dataset->undecided = dataset->undecided || !store_documents(r, &ignored);
@@ -171,7 +171,7 @@ static bool check_state(const pantile_array *handle, pt_error *err) {
 static bool choose_grid(const pantile_array *handle, const char *text, pt_options *options, pt_grid *grid,
                         pt_error *err) {
     pt_array array;
-    if (!pt_options_parse(options, text, PT_FOR_CONSOLIDATE, err) || !pt_array_resolve(handle, &array, err) ||
+    if (!pt_options_parse(options, text, PT_FOR_REPACK, err) || !pt_array_resolve(handle, &array, err) ||
         !pt_dataset_check_writable(handle->dataset, handle->position, err))
         return false;
     const pt_node *node = array.node;
@@ -181,7 +181,7 @@ static bool choose_grid(const pantile_array *handle, const char *text, pt_option
            pt_store_blame(array.store, node->path, err);
 }
 
-pantile_status pantile_consolidate(pantile_array *array, const char *text) {
+pantile_status pantile_repack(pantile_array *array, const char *text) {
     if (!array) return pt_missing("array");
     pantile_dataset *dataset = array->dataset;
     pt_engine *engine = &dataset->context->engine;
@@ -190,8 +190,8 @@ pantile_status pantile_consolidate(pantile_array *array, const char *text) {
     pt_options options = dataset->options;
     options.steps_per_shard = PT_AUTO; /* the dataset's is what its steps were written with */
     bool ok = choose_grid(array, text, &options, &grid, &err);
-    ok = pt_settle(dataset->context, "consolidate", ok, &(pt_argument){"array", pt_array_digest(array)}, 1, &options,
-                   PT_FOR_CONSOLIDATE, &err) &&
+    ok = pt_settle(dataset->context, "repack", ok, &(pt_argument){"array", pt_array_digest(array)}, 1, &options,
+                   PT_FOR_REPACK, &err) &&
          ok &&
          repack(&(repacking){dataset, engine, array->position, dataset->catalog.nodes[array->position]}, &grid, &err);
     pt_pool_shrink_cache(&engine->pool, PT_IDLE_CACHE);
