@@ -20,6 +20,7 @@ typedef struct {
     struct ZSTD_DCtx_s *zstd_decoder;
     struct ZSTD_CCtx_s *zstd_encoder;
     struct libdeflate_decompressor *inflater;
+    struct pt_inflater *fast_inflater;
     struct libdeflate_compressor *deflater;
     int deflate_level;
     struct pt_fast_deflater *fast_deflater;

@@ -13,6 +13,8 @@
 #include <lz4.h>
 #endif
 
+#include "lib/codec/inflate.h"
+
 void pt_coder_clear(pt_coder *coder) {
     ZSTD_freeDCtx(coder->zstd_decoder);
     ZSTD_freeCCtx(coder->zstd_encoder);
@@ -20,6 +22,7 @@ void pt_coder_clear(pt_coder *coder) {
     libdeflate_free_decompressor(coder->inflater);
     libdeflate_free_compressor(coder->deflater);
 #endif
+    free(coder->fast_inflater);
     free(coder->fast_deflater);
     *coder = (pt_coder){0};
 }
@@ -37,7 +40,7 @@ int64_t pt_step_library_memory(const pt_codec *codec, int64_t size, bool encodin
     /* c-blosc stretches its nine levels over zstd's, the hungriest of its compressors. */
     case PT_CODEC_BLOSC: return 3 * block + zstd_memory(codec->level < 9 ? 2 * codec->level - 1 : 22, block, encoding);
     case PT_CODEC_GZIP:
-    case PT_CODEC_ZLIB: return encoding ? PT_MIB : 32 * PT_KIB;
+    case PT_CODEC_ZLIB: return encoding ? PT_MIB : 32 * PT_KIB + (pt_inflate_pays(size, size) ? pt_inflater_size : 0);
     default: return 0;
     }
 }
@@ -93,6 +96,11 @@ static void blosc_encode(const pt_codec *codec, pt_bytes in, pt_output *out) {
 #if PT_HAVE_LIBDEFLATE
 /* A gzip stream may be several members in a row. */
 static bool inflate(pt_coder *coder, const pt_codec *codec, pt_bytes in, pt_output *out, pt_error *err) {
+    if (pt_inflate_pays(pt_min(in.size, out->size), out->size) && pt_inflate_runs(coder->kernels)) {
+        if (!coder->fast_inflater) coder->fast_inflater = calloc(1, (size_t)pt_inflater_size);
+        if (!coder->fast_inflater) return pt_fail_memory(err);
+        if (pt_inflate(coder->fast_inflater, codec->kind, in, out)) return true;
+    }
     if (!coder->inflater) coder->inflater = libdeflate_alloc_decompressor();
     if (!coder->inflater) return pt_fail_memory(err);
     size_t read = 0, written = 0;
