@@ -78,6 +78,7 @@ typedef struct {
 } pt_documents;
 
 typedef struct pt_layering pt_layering;
+typedef struct pt_summary_blocks pt_summary_blocks;
 
 /* The variant of a tile whose layers have been made into plain cells. */
 #define PT_FLAT 0x80000000U
@@ -128,6 +129,7 @@ typedef struct {
     void (*index_clear)(const pt_node *array, uint8_t *index);
     void (*index_put)(const pt_node *array, uint8_t *index, const int64_t *tile, pt_extent extent);
     void (*index_seal)(const pt_node *array, uint8_t *index);
+    const pt_summary_blocks *summary_blocks; /* or NULL */
     /* The group that a key, relative to the array's path, stands for; false for any other key. */
     bool (*parse_key)(const pt_node *array, const char *key, int64_t *group);
     /* The array in a grid with other groups, none of whose keys is one of its own. `repacked` shares all with it but

@@ -14,7 +14,7 @@ static const command commands[] = {
      "pantile dump run.zarr --var time\n"
      "pantile dump run.zarr --var u --select -1,0:4,:,5\n",
      run_dump},
-    {"verify", "URI", "Fetch and decode every tile, and check every checksum", "var select", "",
+    {"verify", "URI", "Fetch and decode every tile, and check every checksum and summary", "var select", "",
      "mpirun -np 8 pantile verify run.zarr\n", run_verify},
     {"copy", "SRC DST", "Convert, rechunk or recompress, within the memory budget",
      "var select overwrite update append axis steps-per-shard raw skip-unsupported " TARGET_FLAGS,

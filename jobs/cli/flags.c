@@ -4,7 +4,7 @@
 #include "cli.h"
 
 const char common_flags[] =
-    "compute-threads io-threads requests memory exchange simd stats progress help consolidated concat "
+    "compute-threads io-threads requests memory exchange simd stats progress help consolidated summaries concat "
     "endpoint region profile credentials key-file instance-endpoint ca-file deadline";
 
 static const struct {

@@ -28,7 +28,7 @@ static bool verify_array(invocation *call, const opened *data, const char *name)
     double skipped = -pantile_statistic(call->context, "tiles_skipped"), stored;
     if (!find_array(call, data, name, flag_value(call, "select"), &array)) return false;
     if (is_text(array)) return verify_text(call, data, array);
-    if (!visit_tiles(call, array, "stored_only=on", &stored)) return false;
+    if (!visit_tiles(call, array, "stored_only=on verify=on", &stored)) return false;
     skipped = sum_over_ranks(call, skipped + pantile_statistic(call->context, "tiles_skipped"));
     if (call->rank != 0) return true;
     const char *path = pantile_array_name(array);

@@ -35,6 +35,8 @@ static const pt_option table[] = {
      "Stripe size of the file system; in a file that ranks share, no two write to one stripe"},
     {KEY(consolidated), PT_OPTION_SWITCH, DATASETS, "on|off", "on", 0, 0,
      "Read a group by its consolidated metadata; off reads each array's own"},
+    {KEY(summaries), PT_OPTION_SWITCH, DATASETS, "on|off", "on", 0, 0,
+     "Store each tile's min, max and counts in Zarr shards, and skip tiles by them; the answers are the same"},
     {KEY(concat), PT_OPTION_WORDS, DATASETS, "NAME", "", 0, 0,
      "Coordinate along which several files are joined; by default that of their record dimension"},
     {KEY(lock), PT_OPTION_CHOICE, DATASETS, "auto|none", "auto", 0, 0,
@@ -84,6 +86,8 @@ static const pt_option table[] = {
      "all", 0, 0, "The part of a TileDB array to work on"},
     {KEY(older_than), PT_OPTION_DURATION, PT_FOR_VACUUM, "DURATION", "auto", 0, 0,
      "Also remove uncommitted data that has not changed for this long, such as 12h; none by default"},
+    {KEY(verify), PT_OPTION_SWITCH, PT_FOR_TILES, "on|off", "off", 0, 0,
+     "Fail at a tile whose summary in its Zarr shard is not true of its cells"},
 };
 
 const pt_option *pt_option_at(int index) {

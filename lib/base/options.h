@@ -37,7 +37,7 @@ typedef struct {
     int64_t io_threads, compute_threads, requests, memory, exchange, simd;
     int64_t background_threads, writers_per_node, background, align;
     char format[PT_OPTION_TEXT], concat[PT_OPTION_TEXT];
-    int64_t at, consolidated, lock, sync, lease, deadline, credentials;
+    int64_t at, summaries, consolidated, lock, sync, lease, deadline, credentials;
     char endpoint[PT_OPTION_TEXT], region[PT_OPTION_TEXT], profile[PT_OPTION_TEXT];
     char key_file[PT_OPTION_TEXT], instance_endpoint[PT_OPTION_TEXT], ca_file[PT_OPTION_TEXT];
     pt_option_list tile, shard, order;
@@ -46,7 +46,7 @@ typedef struct {
     int64_t overlap;
     char axis[PT_OPTION_TEXT];
     int64_t raw, ddof;
-    int64_t stored_only;
+    int64_t stored_only, verify;
     int64_t mode, older_than;
 } pt_options;
 

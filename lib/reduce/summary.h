@@ -29,6 +29,7 @@ typedef struct {
     bool wanted, sums;
     int markers;
     pt_value marker[PT_MAX_MARKERS];
+    bool checked; /* an iterator compares each with its cells */
 } pt_summary_recipe;
 
 /* Of a box of a tile, which may be empty. Its kind is PT_SUMMARY_NONE for complex cells. */

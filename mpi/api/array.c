@@ -4,6 +4,7 @@
 #include "drivers/format/dtype.h"
 #include "drivers/format/json.h"
 #include "mpi/api/handles.h"
+#include "mpi/engine/shortcut.h"
 
 pantile_array *pt_array_handle(pantile_dataset *dataset, int position) {
     pantile_array **handle = &dataset->states[position].handle;
@@ -32,6 +33,8 @@ static bool look_at(const pantile_array *handle, pt_array *array) {
     if (handle->is_view) array->view = handle->view;
     if (handle->reduces) array->reduction = &handle->reduction;
     array->reduced = handle->reduced;
+    if (handle->reduces) array->summaries = pt_dataset_summaries(handle->dataset, array->node);
+    if (handle->reduces && !pt_shortcut_may_apply(array)) array->summaries.wanted = false;
     return true;
 }
 

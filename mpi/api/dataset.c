@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/json.h"
+#include "drivers/format/summaries.h"
 #include "mpi/api/archive.h"
 #include "mpi/api/conventions.h"
 #include "mpi/engine/requests.h"
@@ -39,6 +40,21 @@ static bool prepare_objects(void *dataset, pt_error *err) {
     return pt_background_drain(dataset, err) && pt_dataset_make_room(dataset, err);
 }
 
+pt_summary_recipe pt_dataset_summaries(const pantile_dataset *dataset, const pt_node *array) {
+    pt_reduction meaning = {0};
+    pt_error unknown;
+    if (!array->type || !pt_conventions_apply(array, &meaning, &unknown)) return (pt_summary_recipe){0};
+    pt_summary_recipe recipe = {dataset->options.summaries, .markers = meaning.markers};
+    memcpy(recipe.marker, meaning.marker, sizeof recipe.marker);
+    if (!dataset->format->layering) recipe.wanted = pt_summary_block_size(dataset->format, array, &recipe) > 0;
+    return recipe;
+}
+
+/* A versioned array's other readers rely on summaries, which have sums and know no markers. */
+static pt_summary_recipe written_summaries(const pantile_dataset *dataset, const pt_node *array) {
+    return dataset->format->layering ? (pt_summary_recipe){true, .sums = true} : pt_dataset_summaries(dataset, array);
+}
+
 pt_array pt_dataset_array(pantile_dataset *dataset, int position) {
     pt_array array = {dataset->store,
                       dataset->format,
@@ -50,6 +66,7 @@ pt_array pt_dataset_array(pantile_dataset *dataset, int position) {
                       .align = dataset->options.align,
                       .position = position};
     if (dataset->writable) array.rounding = pt_conventions_rounding(array.node);
+    if (dataset->writable) array.summaries = written_summaries(dataset, array.node);
     if (!dataset->writable && !dataset->format->layering) array.sighting = &dataset->states[position].sighting;
     pt_view_whole(&array.view, &array.node->grid);
     return array;

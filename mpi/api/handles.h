@@ -155,6 +155,8 @@ PT_MUST_USE bool pt_dataset_check_writable(const pantile_dataset *dataset, int p
 PT_MUST_USE bool pt_dataset_freeze(pantile_dataset *dataset, pt_error *err);
 /* The whole array at a position. */
 pt_array pt_dataset_array(pantile_dataset *dataset, int position);
+/* For an operation that can use an array's summaries. They are not `wanted` where they are off, or it has none. */
+pt_summary_recipe pt_dataset_summaries(const pantile_dataset *dataset, const pt_node *array);
 
 /* background.c: all but the first three are collective, and all do nothing for a dataset whose writes block. */
 

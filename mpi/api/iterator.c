@@ -17,7 +17,13 @@ pantile_status pantile_tiles_open(pantile_array *handle, pantile_type type, cons
     pantile_tiles *iterator = calloc(1, sizeof *iterator);
     bool ok = (iterator || pt_fail_memory(&err)) && check_source(handle, type, &array, &err) &&
               pt_options_parse(&options, text, PT_FOR_TILES, &err);
-    ok = pt_settle(context, "tiles_open", ok, &(pt_argument){"array", pt_array_digest(handle)}, 1, NULL, 0, &err) &&
+    if (ok && options.verify && array.format->summary_blocks) {
+        array.summaries = pt_dataset_summaries(handle->dataset, array.node);
+        array.summaries.checked = true;
+    }
+    ok = pt_settle(context, "tiles_open", ok,
+                   (pt_argument[]){{"array", pt_array_digest(handle)}, {"verify", (uint64_t)options.verify}}, 2, NULL,
+                   0, &err) &&
          ok && pt_tiles_open(&context->engine, &array, (pt_type)type, options.stored_only, &iterator->tiles, &err);
     *out = ok ? iterator : NULL;
     if (ok) {

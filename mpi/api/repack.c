@@ -130,6 +130,8 @@ static bool switch_to(const repacking *r, pt_node *other, pt_error *err) {
     pantile_dataset *dataset = r->dataset;
     pt_array source = pt_dataset_array(dataset, r->position), target = source;
     target.node = other;
+    source.summaries.wanted = false;
+    target.summaries = pt_dataset_summaries(dataset, other);
     target.rounding = (pt_rounding){0}; /* other tools may have stored more bits than the attribute says */
     pt_error ignored;
     if (pt_copy(r->engine, &source, &target, err)) {

@@ -218,7 +218,8 @@ static void note_sighting(const pt_array *array, const pt_spot *spot) {
     const pt_view *view = &array->view;
     int64_t tile[PT_MAX_DIMS];
     pt_grid_numbered_tile(grid, spot->tile, tile);
-    seen->absent = seen->absent || spot->extent.size == PT_ABSENT;
+    /* One with a summary is there, and was skipped. */
+    seen->absent = seen->absent || (spot->extent.size == PT_ABSENT && spot->summary.kind == PT_SUMMARY_NONE);
     for (int d = 0; d < grid->ndim; d++) {
         int64_t end = view->start[d] + (view->length[d] - 1) * view->step[d] + 1;
         seen->reach[d] = pt_max(seen->reach[d], pt_min(end, pt_grid_tile_start(grid, d, tile[d] + 1)));

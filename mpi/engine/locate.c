@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "drivers/format/summaries.h"
 #include "mpi/engine/layers.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/search.h"
@@ -30,8 +31,13 @@ typedef struct {
     char key[PT_MAX_KEY];
 } index_job;
 
+/* An index, and the summaries before it where those are wanted. */
+static int64_t asked_size(const pt_array *array) {
+    return pt_summary_block_size(array->format, array->node, &array->summaries) + array->node->index_size;
+}
+
 static pt_job_size job_size(const pt_array *array) {
-    return (pt_job_size){sizeof(index_job), .buffer_size = array->node->index_size + array->store->request_memory};
+    return (pt_job_size){sizeof(index_job), .buffer_size = asked_size(array) + array->store->request_memory};
 }
 
 static pt_flow_needs needs_for(const pt_array *array) {
@@ -52,6 +58,34 @@ bool pt_check_spot(const pt_array *array, const pt_spot *spot, pt_error *err) {
     pt_error_set(err, PT_E_DAMAGED, "the index gives it %" PRId64 " bytes, which its cells cannot take",
                  spot->extent.size);
     return pt_array_blame_variant(array, tile, spot->variant, err);
+}
+
+pt_summary pt_summarise_tile(const pt_kernels *kernels, const pt_array *array, const int64_t *tile,
+                             const pt_cells *cells) {
+    const pt_grid *grid = &array->node->grid;
+    pt_view all;
+    pt_box box;
+    pt_region region = {.cells = *cells};
+    pt_view_whole(&all, grid);
+    if (pt_view_tile_cells(&all, grid, tile, &box))
+        region.offset = pt_view_place(&all, grid, tile, &box, region.stride);
+    else
+        box = (pt_box){.ndim = 1};
+    return pt_summarise(kernels, &array->summaries, &region, &box);
+}
+
+bool pt_check_summary(const pt_kernels *kernels, const pt_array *array, const pt_spot *spot, const pt_cells *cells,
+                      pt_error *err) {
+    const pt_summary *kept = &spot->summary;
+    if (!array->summaries.checked || kept->kind != PT_SUMMARY_EXACT) return true;
+    int64_t tile[PT_MAX_DIMS];
+    pt_grid_numbered_tile(&array->node->grid, spot->tile, tile);
+    pt_summary found = pt_summarise_tile(kernels, array, tile, cells);
+    if (found.least.natural == kept->least.natural && found.most.natural == kept->most.natural &&
+        found.nans == kept->nans && found.marked == kept->marked)
+        return true;
+    pt_error_set(err, PT_E_DAMAGED, "its summary is not true of its cells; read it with summaries=off, or copy it");
+    return pt_array_blame(array, tile, err);
 }
 
 static bool locate_one(const pt_array *array, pt_spot *spot, const uint8_t *index, int64_t object_size, pt_error *err) {
@@ -80,22 +114,36 @@ static void find_slack(question *first, const question *end, int64_t most) {
     }
 }
 
+static void find_summaries(const pt_array *array, const index_job *self) {
+    const pt_summary_blocks *blocks = array->format->summary_blocks;
+    if (!blocks->holds(array->node, &array->summaries, self->job.buffer)) return;
+    for (const question *asked = self->first; asked < self->end; asked++) {
+        int64_t tile[PT_MAX_DIMS];
+        pt_grid_numbered_tile(&array->node->grid, asked->spot->tile, tile);
+        if (asked->spot->extent.size != PT_ABSENT)
+            asked->spot->summary = blocks->get(array->node, self->job.buffer, tile);
+    }
+}
+
 static bool answer(pt_job *job, pt_error *err) {
     index_job *self = (index_job *)job;
     const pt_array *array = &((locator *)job->operation)->items[self->first->item].array;
     const pt_request *request = &self->io.errand.request;
-    if (request->found && request->moved < request->size) {
+    int64_t before = request->moved - array->node->index_size;
+    if (request->found && before < 0) {
         pt_error_set(err, PT_E_DAMAGED, "its %" PRId64 " bytes are too few for its index of %" PRId64,
-                     request->object_size, request->size);
+                     request->object_size, array->node->index_size);
         return pt_store_blame(array->store, self->key, err);
     }
-    if (request->found && !array->format->check_index(array->node, job->buffer, err))
+    const uint8_t *index = job->buffer + pt_max(0, before);
+    if (request->found && !array->format->check_index(array->node, index, err))
         return pt_store_blame(array->store, self->key, err);
     for (const question *asked = self->first; asked < self->end; asked++) {
         asked->spot->extent.size = PT_ABSENT;
         asked->spot->version = request->version;
-        if (request->found && !locate_one(array, asked->spot, job->buffer, request->object_size, err)) return false;
+        if (request->found && !locate_one(array, asked->spot, index, request->object_size, err)) return false;
     }
+    if (request->found && before > 0 && request->moved == request->size) find_summaries(array, self);
     find_slack(self->first, self->end, array->store->merge_gap);
     return true;
 }
@@ -120,7 +168,7 @@ static pt_admission admit(pt_flow *flow, void *operation) {
     pt_grid_numbered_tile(&node->grid, first->group, tile);
     pt_array_key(array, tile, self->key);
     self->io.errand.request = (pt_request){PT_GET, self->key, .offset = node->index_first ? 0 : PT_SUFFIX,
-                                           .size = node->index_size, .data = self->job.buffer};
+                                           .size = asked_size(array), .data = self->job.buffer};
     pt_job_submit(&self->job, &self->io, array->store);
     return PT_ADMITTED;
 }

@@ -1,6 +1,7 @@
 /* Reducing: block by block, ranks reduce their leaves, join the columns that they share, and deliver the results. */
 #include "mpi/engine/operations.h"
 #include "mpi/engine/reducer.h"
+#include "mpi/engine/shortcut.h"
 
 typedef struct {
     pt_node_job base;
@@ -38,6 +39,7 @@ static bool reduce_leaf(pt_job *job, pt_coder *coder, pt_error *err) {
         pt_box box;
         pt_cells cells;
         pt_region region;
+        if (pt_shortcut_add(coder->kernels, array, claim->spot, partial)) continue;
         pt_grid_numbered_tile(&array->node->grid, claim->spot->tile, tile);
         if (!pt_view_tile_cells(&array->view, &array->node->grid, tile, &box)) continue;
         if (!pt_array_decode(array, tile, claim->stored, claim->variant, coder, &cells, err)) return false;
@@ -135,8 +137,9 @@ static bool run_round(pt_reducer *reducer, int64_t first, int64_t end, pt_error 
     pt_flow_needs needs = leaf_needs(array, &reducer->tree);
     needs.jobs += waiting_cost(engine, array, &reducer->tree);
     bool ok = pt_team_agree(&engine->team, list_tiles(&round, err), err) &&
-              pt_locate(engine, reducer->item, 1, &round.spots, NULL, 0, err) &&
-              pt_flow_run(engine, &needs, admit, &round, err);
+              pt_locate(engine, reducer->item, 1, &round.spots, NULL, 0, err);
+    if (ok) pt_shortcut_skip(array, &round.spots);
+    ok = ok && pt_flow_run(engine, &needs, admit, &round, err);
     pt_list_free(&round.spots);
     return ok;
 }

@@ -1,5 +1,6 @@
 /* Streams a group's tiles into its object, in the order in which they arrive, so that none waits for a slower one.
  * A file takes each tile as it is. For a bucket they are gathered into parts, which leave as they fill. */
+#include "drivers/format/summaries.h"
 #include "mpi/engine/sink.h"
 
 enum {
@@ -17,24 +18,30 @@ typedef struct {
 } slot;
 
 struct shard_job {
-    pt_group_job group; /* its buffer is the index, and then the slots' bytes */
+    pt_group_job group; /* its buffer is the summaries, the index, and then the slots' bytes */
+    uint8_t *index;
     pt_upload *upload;
     int64_t size, stored_tiles;
     pt_job_request finish;
 
     int64_t part_size, gathered;
-    pt_sink *first, *last, index; /* that wait for room */
+    pt_sink *first, *last, tail; /* that wait for room */
     bool in_parts;
     slot *filling, *head; /* the head is the first part, where that has to wait for the index */
     int slot_count;
     slot slots[];
 };
 
+/* Of what an object holds beside its tiles. */
+static int64_t tail_size(const pt_array *array) {
+    return pt_summary_block_size(array->format, array->node, &array->summaries) + array->node->index_size;
+}
+
 static int64_t object_bound(const pt_array *array) {
     const pt_grid *grid = &array->node->grid;
     pt_box tiles;
     pt_grid_group_tiles(grid, (int64_t[PT_MAX_DIMS]){0}, &tiles);
-    return array->node->index_size + pt_times(pt_box_cells(&tiles), pt_array_tile_bound(array));
+    return tail_size(array) + pt_times(pt_box_cells(&tiles), pt_array_tile_bound(array));
 }
 
 static int64_t part_size_of(const pt_array *array) {
@@ -55,7 +62,7 @@ pt_job_size pt_shard_job_size(const pt_array *array, int64_t spare) {
     int slots = count_slots(array, spare);
     return (pt_job_size){PT_SIZEOF(shard_job) + slots * PT_SIZEOF(slot) + UPLOAD_COST,
                          .buffer_size =
-                             array->node->index_size + slots * (part_size_of(array) + array->store->request_memory)};
+                             tail_size(array) + slots * (part_size_of(array) + array->store->request_memory)};
 }
 
 static void gather(shard_job *self);
@@ -112,12 +119,25 @@ static void gather(shard_job *self) {
     if (!self->group.missing && !self->first && self->in_parts && self->filling) send_part(self);
 }
 
+static void enter(shard_job *self, const pt_sink *sink, const int64_t *tile) {
+    const pt_array *array = self->group.array;
+    const pt_summary_blocks *blocks = array->format->summary_blocks;
+    uint8_t *block = self->group.job.buffer;
+    if (sink->bytes.size != PT_ABSENT) {
+        array->format->index_put(array->node, self->index, tile, (pt_extent){self->size, sink->bytes.size});
+        if (block < self->index) blocks->put(array->node, block, tile, &sink->summary);
+    }
+    if (self->group.missing) return;
+    array->format->index_seal(array->node, self->index);
+    if (block < self->index) blocks->seal(array->node, &array->summaries, block, tile);
+}
+
 static bool take(pt_group_job *group, pt_sink *sink, const int64_t *tile, pt_error *err) {
     (void)err;
     shard_job *self = (shard_job *)group;
     const pt_array *array = group->array;
+    enter(self, sink, tile);
     if (sink->bytes.size != PT_ABSENT) {
-        array->format->index_put(array->node, group->job.buffer, tile, (pt_extent){self->size, sink->bytes.size});
         sink->io.errand.request = (pt_request){PT_PART,    group->key,       self->upload,
                                                self->size, sink->bytes.size, .data = (uint8_t *)sink->bytes.bytes};
         self->size += sink->bytes.size;
@@ -127,11 +147,10 @@ static bool take(pt_group_job *group, pt_sink *sink, const int64_t *tile, pt_err
         else
             pt_job_submit(sink->job, &sink->io, array->store);
     }
-    if (!group->missing) array->format->index_seal(array->node, group->job.buffer);
     if (!self->part_size) return true;
     if (!group->missing && self->stored_tiles && !self->head) {
-        self->index = (pt_sink){.job = &group->job, .bytes = {group->job.buffer, array->node->index_size}};
-        enqueue(self, &self->index);
+        self->tail = (pt_sink){.job = &group->job, .bytes = {group->job.buffer, tail_size(array)}};
+        enqueue(self, &self->tail);
     }
     gather(self);
     return true;
@@ -142,9 +161,13 @@ static bool finish(pt_job *job, pt_error *err) {
     shard_job *self = (shard_job *)job;
     const pt_node *node = self->group.array->node;
     pt_request *request = &self->finish.errand.request;
-    *request = (pt_request){PT_PART,          self->group.key,    self->upload, node->index_first ? 0 : self->size,
-                            node->index_size, .data = job->buffer};
-    if (self->head) memcpy(self->head->bytes, job->buffer, (size_t)node->index_size);
+    *request = (pt_request){PT_PART,
+                            self->group.key,
+                            self->upload,
+                            node->index_first ? 0 : self->size,
+                            tail_size(self->group.array),
+                            .data = job->buffer};
+    if (self->head) memcpy(self->head->bytes, self->index, (size_t)node->index_size);
     if (self->part_size)
         describe_part(self, self->slots, 0, self->in_parts && !self->head ? 0 : pt_min(self->gathered, self->part_size),
                       request);
@@ -173,10 +196,12 @@ pt_group_job *pt_shard_admit(pt_flow *flow, const pt_array *array, const char *k
     self->group.job.discard = discard;
     self->group.take = take;
     self->size = self->gathered = node->index_first ? node->index_size : 0;
-    array->format->index_clear(node, buffer);
+    self->index = buffer + tail_size(array) - node->index_size;
+    array->format->index_clear(node, self->index);
+    if (buffer < self->index) array->format->summary_blocks->clear(node, buffer);
     self->part_size = part_size_of(array);
     self->slot_count = count_slots(array, spare);
-    for (int i = 0; i < self->slot_count; i++) self->slots[i].bytes = buffer + node->index_size + i * self->part_size;
+    for (int i = 0; i < self->slot_count; i++) self->slots[i].bytes = buffer + tail_size(array) + i * self->part_size;
     if (node->index_first && find_slot(self)) self->head = self->filling;
     return &self->group;
 }

@@ -34,7 +34,8 @@ static bool unpack(pt_job *job, pt_coder *coder, pt_error *err) {
     const pt_item *item = &((pt_tiles *)job->operation)->item;
     pt_cells cells;
     pt_region target, source;
-    if (!pt_array_decode(&item->array, self->tile, self->claim.stored, self->claim.variant, coder, &cells, err))
+    if (!pt_array_decode(&item->array, self->tile, self->claim.stored, self->claim.variant, coder, &cells, err) ||
+        !pt_check_summary(coder->kernels, &item->array, self->claim.spot, &cells, err))
         return false;
     pt_array_region(&item->array, self->tile, &cells, &self->box, &source);
     pt_region_packed(&target, item->type, job->buffer, &self->box);

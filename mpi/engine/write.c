@@ -85,19 +85,6 @@ static bool keep_other_cells(const pt_tile_job *job, const pt_cells *cells, int6
     return true;
 }
 
-static pt_summary summarise(const pt_array *array, const pt_placing *placing) {
-    const pt_grid *grid = &array->node->grid;
-    pt_view all;
-    pt_box box;
-    pt_region region = {.cells = placing->cells};
-    pt_view_whole(&all, grid);
-    if (pt_view_tile_cells(&all, grid, placing->tile, &box))
-        region.offset = pt_view_place(&all, grid, placing->tile, &box, region.stride);
-    else
-        box = (pt_box){.ndim = 1};
-    return pt_summarise(placing->kernels, &array->summaries, &region, &box);
-}
-
 static bool assemble_and_encode(pt_job *job, pt_coder *coder, pt_error *err) {
     write_job *self = (write_job *)job;
     const pt_tile_job *base = &self->base;
@@ -114,7 +101,8 @@ static bool assemble_and_encode(pt_job *job, pt_coder *coder, pt_error *err) {
 
     self->encoded.size = 0;
     if (!array->format->one_object && pt_cells_all_equal(&placing.cells, count, &node->fill)) return true;
-    if (array->summaries.wanted) self->sink.summary = summarise(array, &placing);
+    if (array->summaries.wanted)
+        self->sink.summary = pt_summarise_tile(coder->kernels, array, base->tile, &placing.cells);
     return pt_coder_finish(coder, &node->chain, node->type, count, job->buffer, &self->encoded.size, err) ||
            pt_array_blame(array, base->tile, err);
 }

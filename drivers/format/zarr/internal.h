@@ -34,12 +34,16 @@ pt_zarr_path pt_zarr_parent(const char *path);
 void pt_zarr_key(const pt_node *array, const int64_t *group, char *key);
 bool pt_zarr_parse_key(const pt_node *array, const char *key, int64_t *group);
 int64_t pt_zarr_index_size(const pt_node *array);
+int64_t pt_zarr_index_place(const pt_node *array, const int64_t *tile);
 bool pt_zarr_check_index(const pt_node *array, const uint8_t *index, pt_error *err);
 bool pt_zarr_locate(const pt_node *array, const int64_t *tile, const uint8_t *index, int64_t object_size,
                     pt_extent *extent, pt_error *err);
 void pt_zarr_index_clear(const pt_node *array, uint8_t *index);
 void pt_zarr_index_put(const pt_node *array, uint8_t *index, const int64_t *tile, pt_extent extent);
 void pt_zarr_index_seal(const pt_node *array, uint8_t *index);
+
+/* summaries.c */
+extern const pt_summary_blocks pt_zarr_summary_blocks;
 
 /* fields.c: what the documents of both versions have in common. */
 

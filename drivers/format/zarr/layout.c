@@ -58,14 +58,14 @@ int64_t pt_zarr_index_size(const pt_node *array) {
     return entries_size(array) + (zarr->index_checksum ? CHECKSUM : 0);
 }
 
-static int64_t entry_offset(const pt_node *array, const int64_t *tile) {
+int64_t pt_zarr_index_place(const pt_node *array, const int64_t *tile) {
     const pt_zarr_node *zarr = array->native;
     int64_t position = 0;
     for (int i = 0; i < array->grid.ndim; i++) {
         int d = zarr->index_order[i];
         position = position * array->grid.group[d] + tile[d] % array->grid.group[d];
     }
-    return ENTRY * position;
+    return position;
 }
 
 /* To or from the index's byte order. */
@@ -86,7 +86,7 @@ bool pt_zarr_locate(const pt_node *array, const int64_t *tile, const uint8_t *in
                     pt_extent *extent, pt_error *err) {
     *extent = (pt_extent){0, array->index_size ? PT_ABSENT : PT_WHOLE_OBJECT};
     if (!index) return true;
-    const uint8_t *entry = index + entry_offset(array, tile);
+    const uint8_t *entry = index + ENTRY * pt_zarr_index_place(array, tile);
     uint64_t offset = reorder(array, pt_load64(entry)), size = reorder(array, pt_load64(entry + 8));
     if (offset == UINT64_MAX && size == UINT64_MAX) return true;
 
@@ -107,7 +107,7 @@ void pt_zarr_index_clear(const pt_node *array, uint8_t *index) {
 
 void pt_zarr_index_put(const pt_node *array, uint8_t *index, const int64_t *tile, pt_extent extent) {
     if (!array->index_size) return;
-    uint8_t *entry = index + entry_offset(array, tile);
+    uint8_t *entry = index + ENTRY * pt_zarr_index_place(array, tile);
     bool absent = extent.size == PT_ABSENT;
     pt_store64(entry, absent ? UINT64_MAX : reorder(array, (uint64_t)extent.offset));
     pt_store64(entry + 8, absent ? UINT64_MAX : reorder(array, (uint64_t)extent.size));

@@ -26,6 +26,7 @@ const pt_format pt_zarr_format = {
     .index_clear = pt_zarr_index_clear,
     .index_put = pt_zarr_index_put,
     .index_seal = pt_zarr_index_seal,
+    .summary_blocks = &pt_zarr_summary_blocks,
     .parse_key = pt_zarr_parse_key,
     .repack = pt_zarr_repack,
     .is_stale_key = pt_zarr_is_stale_key,
