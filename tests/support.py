@@ -141,6 +141,14 @@ def tree(path):
     return {file: file.read_bytes() for file in Path(path).rglob("*") if file.is_file()}
 
 
+def size_without_summaries(path):
+    """The bytes that reading all of a sharded array without markers fetches."""
+    array, files = zarr.open_array(path, mode="r"), tree(path).values()
+    tiles = int(np.prod(array.shards) // np.prod(array.chunks))
+    block = tiles * (2 * array.dtype.itemsize + 8) + 8 * array.ndim + 16
+    return sum(len(file) - block * file[: -16 * tiles - 4].endswith(b"PTS1") for file in files)
+
+
 def remote_scenario(name, uri, ranks, **options):
     return scenario("test_remote", name, ranks, env={"TEST_URI": uri}, **options)
 

@@ -10,7 +10,21 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from support import BUILD, COMMAND, MPICH, ROOT, assert_same, launch, pantile, refusal, sample, statistics, stored, tree
+from support import (
+    BUILD,
+    COMMAND,
+    MPICH,
+    ROOT,
+    assert_same,
+    launch,
+    pantile,
+    refusal,
+    sample,
+    size_without_summaries,
+    statistics,
+    stored,
+    tree,
+)
 
 COMMANDS = ["info", "dump", "verify", "copy", "consolidate", "rewind", "reduce", "bench checkpoint", "bench read"]
 
@@ -210,8 +224,8 @@ def test_stale_consolidated_metadata_is_pointed_out(group):
 def test_statistics(field):
     report = statistics("copy", "field.zarr", "out.zarr", "--memory", "64MB", "--io-threads", "2", ranks=2)
     assert [(rank["memory"], rank["io_threads"], rank["retries"]) for rank in report["ranks"]] == [(64 << 20, 2, 0)] * 2
-    for name, folder in [("bytes_fetched", "field.zarr"), ("bytes_stored", "out.zarr")]:
-        size = sum(map(len, tree(folder).values()))
+    written = sum(map(len, tree("out.zarr").values()))
+    for name, size in [("bytes_fetched", size_without_summaries("field.zarr")), ("bytes_stored", written)]:
         assert sum(rank[name] for rank in report["ranks"]) == report["summary"]["total"][name] == size
     assert report["seconds"] > 0
     assert re.search(r"\ntiles_decoded +12 +12 +12\n", launch(COMMAND, "verify", "field.zarr", "--stats", "-").stderr)
@@ -232,7 +246,7 @@ def test_bench(field):
     assert_same(stored("field.zarr"), field)
     for flags in [[], ["--discard"]]:
         report = statistics("bench", "read", "field.zarr", *flags, ranks=2)
-        assert report["summary"]["total"]["bytes_fetched"] == sum(map(len, tree("field.zarr").values()))
+        assert report["summary"]["total"]["bytes_fetched"] == size_without_summaries("field.zarr")
 
 
 def test_progress_bar_only_on_a_terminal(field):
