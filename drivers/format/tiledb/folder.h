@@ -66,6 +66,11 @@ typedef bool pt_tdb_object_use(const pt_tdb_object *object, pt_bytes bytes, void
 PT_MUST_USE bool pt_tdb_folder_get(pt_tdb_folder *folder, pt_source *source, const pt_tdb_object *const *objects,
                                    int64_t count, pt_tdb_object_use *take, void *user, pt_error *err);
 
+/* For `use`: reads the footers of committed fragments that have only their names, and are in the order of those. Their
+ * schemas join the array's. */
+PT_MUST_USE bool pt_tdb_read_footers(pt_tdb_array *array, pt_tdb_folder *folder, pt_source *source,
+                                     pt_tdb_fragment *const *fragments, int64_t count, pt_error *err);
+
 /* The first object of a kind, and how many there are. */
 pt_tdb_object *pt_tdb_objects_of(const pt_tdb_folder *folder, pt_tdb_kind kind, int64_t *count);
 /* Each gives NULL where there is none. */

@@ -33,6 +33,7 @@ typedef struct {
     char *name;
     uint64_t low;           /* the bits of its first coordinate, with a sign extended */
     int64_t length, extent; /* of its domain, up to PT_HUGE, and of a tile */
+    int64_t current;        /* the end of the current domain, or 0 */
     bool grows;
 } pt_tdb_dimension;
 
@@ -45,15 +46,18 @@ typedef struct pt_tdb_schema {
     pt_tdb_dimension dimensions[PT_MAX_DIMS];
     pt_tdb_attribute *attributes;
     pt_tdb_pipeline validity_filters;
+    const char *foreign; /* NULL, or something in it that Pantile does not write */
     struct pt_tdb_schema *earlier;
 } pt_tdb_schema;
 
 /* An attribute's tiles in a fragment: those of the node's grid, in the order of their bytes. */
 typedef struct {
-    bool stored;           /* always, but in a draft */
-    int64_t count;         /* with those that only pad a group */
-    int64_t *offsets;      /* NULL until loaded; one more than `count` */
-    pt_summary *summaries; /* likewise; without markers, of the fragment's cells alone */
+    bool stored;                   /* always, but in a draft */
+    int64_t count;                 /* with those that only pad a group */
+    int64_t *offsets;              /* NULL until loaded; one more than `count` */
+    pt_summary *summaries;         /* likewise; without markers, of the fragment's cells alone */
+    int64_t *validity;             /* the offsets in a nullable attribute's second file */
+    bool shared, summaries_shared; /* all ranks have them */
 } pt_tdb_file;
 
 typedef struct {
@@ -62,20 +66,26 @@ typedef struct {
     pt_box cells;
     pt_tdb_file *files; /* by attribute of its schema; use pt_tdb_file_of */
     int file_count;
-    bool is_draft; /* this job writes it, and has not committed it */
-    bool is_own;   /* this job wrote it, so the rank that leads has its files in memory, and `load` shares those */
-    bool left_out; /* of what is read */
-    int64_t look;  /* the number of the look at the folder that first found it */
+    bool is_draft;    /* this job writes it, and has not committed it */
+    bool is_own;      /* this job wrote it, so the rank that leads has its files in memory, and `load` shares those */
+    bool left_out;    /* of what is read */
+    int64_t look;     /* the number of the look at the folder that first found it */
+    pt_bytes footer;  /* from malloc, without its final length; none for an own one */
+    int64_t sizes_at; /* of the files, in the footer */
 } pt_tdb_fragment;
 
 /* The catalog's `native`. */
 typedef struct {
-    pt_tdb_schema *schema; /* the latest */
-    bool schema_is_new;    /* it is not stored yet, and has no name */
+    pt_tdb_schema *schema;       /* the latest */
+    bool schema_is_new;          /* it is not stored yet, and has no name */
     pt_tdb_fragment **fragments; /* lowest first: the committed ones that nothing replaces, and then drafts */
     int count;
     int64_t looks;
     int64_t latest; /* the last time in any name that a look has found, future ones included; or 0 */
+    int64_t at;     /* what a look sees: PT_AUTO for the commits up to now, PT_HUGE for all */
+    bool writable;
+    bool whole_tiles; /* no attribute is sliced, as a writer slices all large tiles or none */
+    struct pt_tdb_stack *stack;
 } pt_tdb_array;
 
 /* Reading, in open.c and beside it. */
@@ -94,6 +104,24 @@ pt_tdb_fragment *pt_tdb_add_draft(pt_catalog *catalog, const pt_tdb_name *name, 
 void pt_tdb_drop(pt_catalog *catalog, pt_tdb_fragment *fragment);
 /* After a change of `is_draft`, `left_out` or `stored`. */
 void pt_tdb_restack(pt_catalog *catalog);
+
+/* Frees one schema, and not the earlier ones. */
+void pt_tdb_schema_free(pt_tdb_schema *schema);
+void pt_tdb_fragment_free(pt_tdb_fragment *fragment);
+/* The bytes of the files of a fragment that has its footer, but for its metadata. */
+int64_t pt_tdb_fragment_size(const pt_tdb_fragment *fragment);
+/* Pantile's type for values of one of TileDB's, or 0. */
+pt_type pt_tdb_type(uint8_t datatype);
+
+/* An entry of array metadata. */
+typedef struct {
+    pt_bytes whole, key, value;
+    bool deleted;
+    uint8_t datatype;
+} pt_tdb_entry;
+
+/* Takes the next one from the content of a file of them. */
+PT_MUST_USE bool pt_tdb_entry_parse(pt_tdb_cursor *cursor, pt_tdb_entry *entry, pt_error *err);
 
 /* NULL where its schema has no such attribute, or when out of memory. */
 pt_tdb_file *pt_tdb_file_of(pt_tdb_fragment *fragment, const pt_node *array);
