@@ -2,7 +2,6 @@
 
 #include "mpi/api/handles.h"
 #include "mpi/engine/operations.h"
-#include "mpi/engine/requests.h"
 
 /* One array may be open both as a dataset and as part of one. */
 static bool is_same_array(const pt_array *a, const pt_array *b) {
@@ -38,30 +37,10 @@ static bool check_copy(const pantile_array *source, const pantile_array *target,
     return pt_convert_check(to->node->type, pt_array_type(from), err);
 }
 
-/* An absent tile has all the source's metadata read again, which for each of many arrays would add up. Where one object
- * holds that metadata, and still has its version, the tile was never stored. */
-static bool clear_doubt(const pt_array *from, pantile_dataset *dataset, pt_error *err) {
-    pt_engine *engine = &dataset->context->engine;
-    bool one_object = dataset->format->one_object;
-    uint64_t version = one_object ? from->node->version : dataset->catalog.nodes[0]->version;
-    if (!version || !from->sighting || from->node->unwritable) return true;
-    int64_t absent = from->sighting->absent;
-    pt_team_max(&engine->team, &absent, 1);
-    if (!absent) return true;
-    uint8_t byte;
-    pt_request probe = {PT_GET, one_object ? "" : *dataset->format->document_names, .size = 1, .data = &byte};
-    pt_refresh_store(engine, from->store);
-    if (!pt_team_follow(&engine->team, pt_run_requests(engine, from->store, &probe, engine->team.rank == 0, err), err))
-        return false;
-    pt_team_broadcast(&engine->team, &probe.version, sizeof probe.version);
-    if (probe.version == version) from->sighting->absent = false;
-    return true;
-}
-
 static bool copy_cells(const pantile_array *source, const pantile_array *target, const pt_array *from,
                        const pt_array *to, pt_error *err) {
     if (from->node->text_width) return pt_texts_copy(source, target, from, err);
-    return pt_copy(&target->dataset->context->engine, from, to, err) && clear_doubt(from, source->dataset, err) &&
+    return pt_copy(&target->dataset->context->engine, from, to, err) &&
            pt_dataset_check_current(source->dataset, source->position, err);
 }
 

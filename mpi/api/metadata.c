@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "mpi/api/archive.h"
+#include "mpi/engine/requests.h"
 #include "mpi/engine/tape.h"
 
 typedef struct {
@@ -83,24 +84,43 @@ static bool look_again(pantile_dataset *dataset, pt_error *err) {
     return ok;
 }
 
+/* Collective. Where one object holds all metadata and still has its version, an absent tile was never stored. That is
+ * much cheaper to ask, for each of many arrays, than to look again. */
+static bool clear_doubt(pantile_dataset *dataset, int position, pt_error *err) {
+    pt_engine *engine = &dataset->context->engine;
+    bool one_object = dataset->format->one_object;
+    uint64_t version = dataset->catalog.nodes[one_object ? position : 0]->version;
+    if (!version) return look_again(dataset, err);
+    uint8_t byte;
+    pt_request probe = {PT_GET, one_object ? "" : *dataset->format->document_names, .size = 1, .data = &byte};
+    pt_refresh_store(engine, dataset->store);
+    if (!pt_team_follow(&engine->team, pt_run_requests(engine, dataset->store, &probe, engine->team.rank == 0, err),
+                        err))
+        return false;
+    pt_team_broadcast(&engine->team, &probe.version, sizeof probe.version);
+    dataset->states[position].sighting.absent = probe.version != version;
+    return probe.version == version || look_again(dataset, err);
+}
+
 /* Tiles are fetched by name, so those of another dataset in the same place would be taken for this one's, and those
  * that a repacking or a rewind removed for the fill value. So the metadata is read again whenever a tile that a writer
  * could have removed was absent, and otherwise now and then, so that small reads stay cheap. */
 bool pt_dataset_check_current(pantile_dataset *dataset, int position, pt_error *err) {
-    enum { SAME, UNKNOWN, REPLACED, TRUSTED_SECONDS = 10 };
+    enum { SAME, DOUBTED, UNKNOWN, REPLACED, TRUSTED_SECONDS = 10 };
     /* An archive checks each of its files as it finds tiles there, and layers are never changed or named again. */
     if (dataset->writable || dataset->format == &pt_archive_format || dataset->format->layering) return true;
     const pt_team *team = &dataset->context->engine.team;
     pt_store *store = dataset->store;
     const pt_node *node = dataset->catalog.nodes[position];
     pt_node_state *state = &dataset->states[position];
-    bool doubted = (state->sighting.absent && !node->unwritable) || pt_now() - dataset->checked >= TRUSTED_SECONDS;
-    int64_t facts[1 + PT_MAX_DIMS] = {doubted ? UNKNOWN : SAME}, *verdict = facts, *reach = facts + 1;
+    bool doubted = state->sighting.absent && !node->unwritable, due = pt_now() - dataset->checked >= TRUSTED_SECONDS;
+    int64_t facts[1 + PT_MAX_DIMS] = {due ? UNKNOWN : doubted ? DOUBTED : SAME}, *verdict = facts, *reach = facts + 1;
     if (team->rank == 0 && store->ops->identity && store->ops->identity(store) != dataset->identity)
         *verdict = REPLACED;
     memcpy(reach, state->sighting.reach, sizeof state->sighting.reach);
     if (!pt_dataset_has_iterators(dataset)) memset(state->sighting.reach, 0, sizeof state->sighting.reach);
     pt_team_max(team, facts, 1 + node->grid.ndim);
+    if (*verdict == DOUBTED && !clear_doubt(dataset, position, err)) return false;
     if (*verdict == UNKNOWN && !look_again(dataset, err)) return false;
     if (*verdict == REPLACED || state->replaced)
         return pt_fail(err, PT_E_CONFLICT,
