@@ -213,6 +213,9 @@ def test_netcdf_is_identical_as_zarr(form, ranks):
     pantile("copy", "out.zarr", "again.zarr", "--tile", "1,2", ranks=ranks)
     assert_identical("out.zarr", "in.nc")
     assert_identical("again.zarr", "in.nc")
+    assert_same(stored("out.zarr/odd"), [0, 1, 2])  # TensorStore takes no bare NaN
+    pantile("copy", "out.zarr", "own.nc", "--consolidated", "off")
+    assert_identical("own.nc", "in.nc")
     assert_same(stored("out.zarr/höhe"), [[1, np.nan, 3], [4, 5, 6]])
 
 
@@ -256,6 +259,9 @@ def test_single_precision_packing_keeps_its_values_but_decodes_as_double():
     pantile("copy", "in.nc", "out.zarr")
     assert_identical("out.zarr", "in.nc", mask_and_scale=False)
     xr.testing.assert_allclose(in_xarray("out.zarr").u, in_xarray("in.nc").u, rtol=2e-7)
+    with warnings.catch_warnings(action="ignore"):
+        in_xarray("in.nc").to_zarr("theirs.zarr")
+    assert_identical("out.zarr", "theirs.zarr")
 
 
 def test_public_files_are_identical_both_ways(corpus):

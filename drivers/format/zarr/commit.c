@@ -8,7 +8,7 @@
 enum { MOST_PRETTY_NODES = 200 }; /* indenting triples a root document, which every commit stores */
 
 /* The node's document as it now stands, which the caller releases, on failure too. */
-static bool current_document(const pt_node *node, json_object **document, pt_error *err) {
+static bool current_document(const pt_node *node, bool is_copy, json_object **document, pt_error *err) {
     const pt_zarr_node *zarr = node->native;
     if (node->unreadable && !json_object_is_type(zarr->document, json_type_object)) {
         *err = *node->unreadable;
@@ -19,7 +19,7 @@ static bool current_document(const pt_node *node, json_object **document, pt_err
     if (node->unreadable && !node->text_width) return true;
     if (node->is_array && !pt_json_put(*document, "shape", pt_json_from_shape(node->grid.ndim, node->grid.shape)))
         return pt_fail_memory(err);
-    return pt_zarr_write_attributes(node, *document, err) ||
+    return pt_zarr_write_attributes(node, is_copy, *document, err) ||
            pt_fail_in(err, "%s", pt_zarr_join(node->path, PT_ZARR_DOCUMENT).text);
 }
 
@@ -43,7 +43,7 @@ static json_object *start_consolidated(json_object *document) {
 static bool add_copy(json_object *copies, const char *path, const pt_node *node, pt_error *err) {
     json_object *copy = NULL;
     /* The paths are flat, and zarr-python marks the groups among them with an empty map. */
-    bool ok = current_document(node, &copy, err) &&
+    bool ok = current_document(node, true, &copy, err) &&
               (((node->is_array || start_consolidated(copy)) && pt_json_put(copies, path, json_object_get(copy))) ||
                pt_fail_memory(err));
     json_object_put(copy);
@@ -84,7 +84,8 @@ static bool is_consolidated(const pt_node *node) {
 static bool add_document(const pt_catalog *catalog, const pt_node *node, pt_documents *documents, pt_error *err) {
     json_object *document = NULL;
     bool consolidated = is_consolidated(node), pretty = !consolidated || catalog->count <= MOST_PRETTY_NODES;
-    bool ok = current_document(node, &document, err) && (!consolidated || consolidate(catalog, node, document, err)) &&
+    bool ok = current_document(node, false, &document, err) &&
+              (!consolidated || consolidate(catalog, node, document, err)) &&
               (!consolidated || *node->path || pt_zarr_write_notes(catalog, document, err)) &&
               add_text(documents, pt_zarr_join(node->path, PT_ZARR_DOCUMENT).text, pt_json_text(document, pretty), err);
     json_object_put(document);

@@ -201,7 +201,7 @@ static bool check_parent(const pt_catalog *catalog, const pt_node *node, pt_erro
 /* Finds an attribute that cannot be stored now, and not at the commit. */
 static bool check_attributes(const pt_node *node, pt_error *err) {
     json_object *trial = json_object_new_object();
-    bool ok = trial ? pt_zarr_write_attributes(node, trial, err) : pt_fail_memory(err);
+    bool ok = trial ? pt_zarr_write_attributes(node, false, trial, err) : pt_fail_memory(err);
     json_object_put(trial);
     return ok;
 }

@@ -91,8 +91,11 @@ json_object *pt_zarr_fill_json(const pt_node *array);
 /* Sets the node's attributes from stored ones, which may be NULL. The node has its type. */
 PT_MUST_USE bool pt_zarr_read_attributes(pt_node *node, json_object *stored, pt_error *err);
 
-/* Puts the node's attributes into `document`, in place of those that it has. */
-PT_MUST_USE bool pt_zarr_write_attributes(const pt_node *node, json_object *document, pt_error *err);
+/* Numbers for "NaN", "Infinity" and "-Infinity", also in lists, and any other value itself. NULL when out of memory. */
+json_object *pt_zarr_as_numbers(json_object *stored);
+
+/* Puts the node's attributes into `document`, or its consolidated copy, in place of those that it has. */
+PT_MUST_USE bool pt_zarr_write_attributes(const pt_node *node, bool is_copy, json_object *document, pt_error *err);
 
 /* Whether an attribute is left out of the node's document, and kept in the root's notes. */
 bool pt_zarr_hides(const pt_node *node, const char *key);

@@ -5,10 +5,21 @@
 
 #define NOTES "_nc_pantile"
 
+/* An attribute that has a type is no text, so there "NaN" is a number. */
+static bool restore_numbers(pt_node *node) {
+    json_object_iter type;
+    json_object_object_foreachC(node->attribute_types, type) {
+        json_object *value = pt_json_member(node->attributes, type.key);
+        if (value && !pt_json_put(node->attributes, type.key, pt_zarr_as_numbers(value))) return false;
+    }
+    return true;
+}
+
 static bool read_note(pt_node *node, json_object *note, pt_error *err) {
     json_object *types = pt_json_member(note, "types"), *hidden = pt_json_member(note, "hidden");
     if (json_object_is_type(types, json_type_object) && !(node->attribute_types = pt_json_share_members(types)))
         return pt_fail_memory(err);
+    if (node->attribute_types && !restore_numbers(node)) return pt_fail_memory(err);
     node->unlimited = (unsigned)json_object_get_int(pt_json_member(note, "unlimited")) & ((1U << node->grid.ndim) - 1);
     if (!json_object_is_type(hidden, json_type_object)) return true;
     if (pt_json_member(note, "as_missing_value")) json_object_object_del(node->attributes, "missing_value");

@@ -118,22 +118,18 @@ static bool has_fractions(const pt_node *node) {
     return node->type != PT_NO_TYPE && !pt_type_is_whole(node->type);
 }
 
-/* A number for "NaN", "Infinity" and "-Infinity", and any other value itself. */
-static json_object *as_number(json_object *stored) {
+json_object *pt_zarr_as_numbers(json_object *stored) {
     uint8_t cell[sizeof(double)];
-    bool spelled = pt_json_string(stored) && read_plain(stored, PT_F64, cell);
-    return spelled ? pt_json_from_value(cell, PT_F64) : json_object_get(stored);
-}
-
-static json_object *as_numbers(json_object *stored) {
-    if (!is_pair(stored) || !json_object_array_get_idx(stored, 0) || !json_object_array_get_idx(stored, 1))
-        return as_number(stored);
-    json_object *pair = json_object_new_array();
-    if (pt_json_push(pair, as_number(json_object_array_get_idx(stored, 0))) &&
-        pt_json_push(pair, as_number(json_object_array_get_idx(stored, 1))))
-        return pair;
-    json_object_put(pair);
-    return NULL;
+    if (pt_json_string(stored) && read_plain(stored, PT_F64, cell)) return pt_json_from_value(cell, PT_F64);
+    if (!json_object_is_type(stored, json_type_array)) return json_object_get(stored);
+    json_object *list = json_object_new_array();
+    for (size_t i = 0; list && i < json_object_array_length(stored); i++) {
+        json_object *item = json_object_array_get_idx(stored, i);
+        if (item ? pt_json_push(list, pt_zarr_as_numbers(item)) : json_object_array_add(list, NULL) == 0) continue;
+        json_object_put(list);
+        list = NULL;
+    }
+    return list;
 }
 
 bool pt_zarr_read_attributes(pt_node *node, json_object *stored, pt_error *err) {
@@ -150,7 +146,7 @@ bool pt_zarr_read_attributes(pt_node *node, json_object *stored, pt_error *err) 
 
     for (int i = 0; node->type != PT_NO_TYPE && i < PT_COUNT(numeric); i++) {
         json_object *value = pt_json_member(stored, numeric[i]);
-        if (value && !pt_json_put(attributes, numeric[i], as_numbers(value))) return pt_fail_memory(err);
+        if (value && !pt_json_put(attributes, numeric[i], pt_zarr_as_numbers(value))) return pt_fail_memory(err);
     }
     pt_value fill;
     pt_type wide = pt_type_kind(node->type) == 'c' ? PT_C128 : PT_F64;
@@ -190,9 +186,11 @@ static bool is_nan(json_object *value) {
     return json_object_is_type(value, json_type_double) && isnan(json_object_get_double(value));
 }
 
-/* xarray shows "NaN" as text, so a number from a format with typed attributes stays bare, as xarray writes it. Only as
+/* xarray shows "NaN" as text, so a number from a format with typed attributes stays bare, as xarray writes it, where
+ * xarray reads it and TensorStore does not: in a group's document, and in the consolidated copy of an array's. Only as
  * the sole marker of missing cells does it make no difference. */
-static bool stays_bare(const pt_node *node, const char *name, json_object *value) {
+static bool stays_bare(const pt_node *node, bool is_copy, const char *name, json_object *value) {
+    if (node->is_array && !is_copy) return false;
     json_object *fill = pt_json_member(node->attributes, FILL_ATTRIBUTE);
     if (!strcmp(name, "missing_value") && has_fractions(node) && is_nan(value) && (!fill || is_nan(fill))) return false;
     return pt_json_member(node->attribute_types, name);
@@ -210,8 +208,8 @@ bool pt_zarr_fills_as_missing(const pt_node *node) {
            !pt_json_member(node->attributes, "missing_value");
 }
 
-static bool put_attribute(json_object *attributes, const pt_node *node, const char *name, json_object *value,
-                          pt_error *err) {
+static bool put_attribute(json_object *attributes, const pt_node *node, bool is_copy, const char *name,
+                          json_object *value, pt_error *err) {
     json_object *spelled = NULL;
     if (node->type != PT_NO_TYPE && !strcmp(name, FILL_ATTRIBUTE))
         return spell_fill_attribute(node, value, &spelled, err) &&
@@ -219,12 +217,12 @@ static bool put_attribute(json_object *attributes, const pt_node *node, const ch
     if (!value) return true;
     if (is_deeper_than(value, DEEPEST_ATTRIBUTE))
         return pt_fail(err, PT_E_LIMIT, "it is nested deeper than the limit of %d levels", DEEPEST_ATTRIBUTE);
-    if (stays_bare(node, name, value)) return true;
+    if (stays_bare(node, is_copy, name, value)) return true;
     /* TensorStore refuses a document with a bare NaN or Infinity anywhere in it. */
     return (pt_json_strict_copy(value, &spelled) && pt_json_put(attributes, name, spelled)) || pt_fail_memory(err);
 }
 
-bool pt_zarr_write_attributes(const pt_node *node, json_object *document, pt_error *err) {
+bool pt_zarr_write_attributes(const pt_node *node, bool is_copy, json_object *document, pt_error *err) {
     json_object *stored = pt_json_member(document, "attributes"), *attributes = pt_json_share_members(node->attributes);
     if (!attributes) return pt_fail_memory(err);
     json_object_iter member;
@@ -235,8 +233,10 @@ bool pt_zarr_write_attributes(const pt_node *node, json_object *document, pt_err
         }
         /* What another tool wrote keeps its spelling until it changes. */
         json_object *before;
-        if (json_object_object_get_ex(stored, member.key, &before) && pt_json_same(before, member.val)) continue;
-        if (!put_attribute(attributes, node, member.key, member.val, err)) {
+        bool is_typed = pt_json_member(node->attribute_types, member.key);
+        if (!is_typed && json_object_object_get_ex(stored, member.key, &before) && pt_json_same(before, member.val))
+            continue;
+        if (!put_attribute(attributes, node, is_copy, member.key, member.val, err)) {
             json_object_put(attributes);
             return pt_fail_in(err, "the attribute '%s'", member.key);
         }
