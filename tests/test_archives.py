@@ -1,6 +1,8 @@
 """Folders, patterns and lists of files as one dataset, against xarray's concat of the decoded files."""
 
 import json
+import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,8 +11,9 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
+from servers import faults
 from servers.files import Files
-from support import COMMAND, assert_same, launch, pantile, reduction, refusal, sample, through_npy, totals
+from support import COMMAND, assert_same, launch, pantile, reduction, refusal, sample, scenario, through_npy, totals
 
 CLASSIC = "NETCDF3_64BIT_OFFSET"
 DAYS = "days since 2000-01-01"
@@ -187,6 +190,7 @@ def test_packing_that_differs(real):
         (("Standard", None), ("hours since 1-1-1 00:00:0.0", "hours since 1800-01-01"), True),
         (("standard",) * 2, ("days since 1582-10-04", "days since 1582-12-15"), True),
         (("proleptic_gregorian",) * 2, ("days since 1500-02-01", "days since 2100-03-01"), True),
+        (("standard", "proleptic_gregorian"), ("hours since 1800-01-01", "days since 2000-03-01"), True),
         (("julian",) * 2, ("days since 1500-02-01", "days since 2100-03-01"), True),
         (("noleap", "365_day"), ("days since 0000-01-01", "days since 2000-03-01"), True),
         (("366_day", "all_leap"), ("days since 1999-02-29", "days since 2101-03-01"), True),
@@ -220,6 +224,7 @@ def test_origins_of_time(calendars, units, exact):
         ({"times": [24, 48], "time": {"units": "hours since 2000-01-02"}}, "overlap or repeat"),
         ({"times": [9, 8]}, "rises in one and falls"),
         ({"time": {"calendar": "noleap"}}, "calendars of 'time' differ"),
+        ({"time": {"calendar": "proleptic_gregorian", "units": "days since 1500-01-01"}}, "calendars of 'time' differ"),
         ({"time": {"units": "months since 2001-01-01"}}, "months and years have no one length"),
         ({"time": {"units": "days since 2001-02-29"}}, "no unit of time since a date"),
         ({"time": {"units": "days"}}, "units of 'time' differ"),
@@ -297,3 +302,71 @@ def test_a_reanalysis_cut_into_seasons(corpus):
     mean = reduction("mean", "?.nc", "--var", "skt", "--axis", "time", ranks=3)
     np.testing.assert_allclose(mean, whole.skt.astype("f8").mean("time"), rtol=1e-6)
     assert "overlap or repeat" in refusal("info", folder, "--concat", "time")
+
+
+@pytest.mark.parametrize(
+    ("spellings", "others"),
+    [
+        (["m s-1", "m/s", "meters / second", "s**-1 m", "m.s^-1"], ["ms-1", "m s", "cm/s", "m/s2", "m/S", "10 m/s"]),
+        (["K", "Kelvin", "degK"], ["k", "degC", "K2", ""]),
+        (["W m-2 K-1", "W/m2/K"], ["W/m2 K", "W/(m2"]),
+        (["kg kg-1", "kg/kg"], ["1", "mol mol-1", "g/kg"]),
+        (["hPa", "millibars", "mbar"], ["Pa", "Mbar"]),
+        (["s-1", "1/s"], ["s", "/"]),
+    ],
+)
+def test_units_in_other_spellings(spellings, others):
+    for year, units in enumerate(spellings):
+        write(f"run/{year}.nc", [year], u={"units": units})
+    assert info("run")["arrays"]["u"]["attributes"] == {"units": spellings[0]}
+    for units in others:
+        write("run/9.nc", [9], u={"units": units})
+        assert "units of 'u' differ" in refusal("info", "run")
+
+
+@pytest.mark.parametrize(
+    ("key", "cells", "meanings"),
+    [("positive", [1.0], ["up", "down"]), ("_Encoding", [b"a"], ["latin-1", "utf-8"])],
+)
+def test_meanings_that_differ_between_later_files(key, cells, meanings):
+    for year, attributes in enumerate([{}, {key: meanings[0]}, {key: meanings[1]}]):
+        write(f"run/{year}.nc", [year], more={"z": (("time",), np.array(cells), {})})
+        with netCDF4.Dataset(f"run/{year}.nc", "a") as file:
+            file["z"].setncatts(attributes)
+    assert f"run/1.nc and run/2.nc: the attribute {key} of 'z' differs" in refusal("info", "run")
+
+
+def test_enums_must_agree():
+    for year, labels in enumerate([{"dry": 0, "wet": 1}, {"wet": 1, "dry": 0}, {"wet": 0, "dry": 1}]):
+        write(f"{year}.nc", [year])
+        with netCDF4.Dataset(f"{year}.nc", "a") as file:
+            file.createVariable("soil", file.createEnumType("u1", "kind", labels), "time", fill_value=0)[:] = [1]
+    assert pantile("dump", "0.nc", "1.nc", "--var", "soil") == "1 1\n"
+    assert "the enum of 'soil' differs" in refusal("info", "0.nc", "2.nc", ranks=2)
+
+
+def test_a_group_with_times_of_its_own():
+    for year, times in enumerate([[5, 6], [7, 8], [8, 9]]):
+        write(f"{year}.nc", [2 * year, 2 * year + 1])
+        with netCDF4.Dataset(f"{year}.nc", "a") as file:
+            file.createGroup("ice").createDimension("time", None)
+            file["ice"].createVariable("time", "i4", "time")[:] = times
+    assert pantile("dump", "0.nc", "1.nc", "--var", "ice/time") == "5 6 7 8\n"
+    assert "2.nc cannot be joined: its values of 'ice/time'" in refusal("info", ".", ranks=2)
+
+
+@pytest.mark.parametrize("flavour", ["NETCDF4", CLASSIC])
+def test_a_file_that_changes_fails_the_next_read(flavour):
+    ones = np.ones((1, 5, 7), "f4")
+    write("run/a.nc", [0], flavour, cells=ones)
+    write("run/b.nc", [1], flavour, cells=ones)
+    write("new.nc", [1], flavour, cells=2 * ones)
+    scenario("test_hdf5_host", "changed_member", 1)
+
+
+def test_a_file_that_changes_on_a_server(serve):
+    for name, times in {"a.nc": [0], "b.nc": [1], "new.nc": [1]}.items():
+        write(name, times, CLASSIC)
+    web = serve(Files())
+    web.on("b.nc", faults.after(lambda: shutil.copy("new.nc", "b.nc") and os.utime("b.nc", (1, 1))), times=1, skip=1)
+    assert re.search("b.nc.*(changed|replaced)", refusal("verify", f"{web.url}/a.nc", f"{web.url}/b.nc"))

@@ -277,7 +277,7 @@ def test_text():
     assert_reads_as_h5py("a.h5")
 
 
-@pytest.mark.parametrize("name", ["own_handler", "shut_down", "growing_file", "raw_edges"])
+@pytest.mark.parametrize("name", ["own_handler", "shut_down", "growing_file", "raw_edges", "one_writer"])
 def test_beside_the_programs_own_libhdf5(name):
     assert "HDF5-DIAG" not in scenario("test_hdf5_host", name, 1).stderr
 
@@ -372,6 +372,61 @@ def test_damage_that_libhdf5_takes_badly():
     for place, words in [(heap + 9, "global heap"), (heap + 25, "global heap"), (header + 30, "checksum")]:
         Path("a.nc").write_bytes(good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :])
         assert words in only_line("dump", "a.nc", "--var", "u", timeout=30, env=leaky)
+
+
+@pytest.mark.parametrize("user_block", [0, 512])
+def test_damaged_ids_of_strings_and_dimensions(user_block):
+    with h5py.File("good.h5", "w", userblock_size=user_block) as file:
+        file["x"], file["u"] = [1, 2], [3, 4]
+        file["x"].make_scale()
+        file["u"].dims[0].attach_scale(file["x"])
+        file["u"].attrs["units"] = "metre"
+        file["names"] = np.array(["seventy", "b"], h5py.string_dtype())
+    assert pantile("dump", "good.h5", "--var", "names") == '"seventy"\n"b"\n'
+    good = Path("good.h5").read_bytes()
+    heap = good.index(b"GCOL")
+    address = (heap - user_block).to_bytes(8, "little")
+    for name, count in ("u", 1), ("u", 5), ("names", 7):
+        start = good.index(count.to_bytes(4, "little") + address)
+        for place in start, start + 3, start + 4, start + 12, start + 13, start + 15, heap + 16:
+            Path("a.h5").write_bytes(good[:place] + bytes([good[place] ^ 64]) + good[place + 1 :])
+            assert "global heap" in only_line("dump", "a.h5", "--var", "u" if place == heap + 16 else name)
+
+
+def test_text_that_is_shorter_than_its_dimension_is_filled_up():
+    with netCDF4.Dataset("a.nc", "w") as file:
+        file.createDimension("time", None)
+        file.createVariable("time", "f8", "time")[:] = [1, 2, 3]
+        file.createVariable("name", str, "time", fill_value="none")[0] = "a"
+        file.createVariable("letter", "S1", "time", fill_value=b"z")[0] = b"a"
+    assert pantile("dump", "a.nc", "--var", "name").split() == ['"a"', '"none"', '"none"']
+    assert pantile("dump", "a.nc", "--var", "letter") == '"azz"\n'
+
+
+def test_strings_with_gaps_are_not_taken_for_damage():
+    with netCDF4.Dataset("a.nc", "w") as file:
+        file.createDimension("time", None)
+        file.createVariable("name", str, "time", chunksizes=(1,))[2] = "c"
+    result = launch(COMMAND, "dump", "a.nc", status=1, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert "chunks were never written" in result.stderr
+
+
+def test_chunks_with_too_few_axes_are_damage():
+    with h5py.File("a.h5", "w") as file:
+        file["neighbour"] = [1, 2]
+        file.create_dataset("u", (8, 9), "i4", chunks=(5, 7))
+    good = Path("a.h5").read_bytes()
+    place = good.index(np.array([5, 7, 4], "<u4").tobytes()) - 9  # before the index's address
+    Path("a.h5").write_bytes(good[:place] + b"\2" + good[place + 1 :])
+    assert "a.h5/u: it is damaged" in refusal("dump", "a.h5", "--var", "u", env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert pantile("dump", "a.h5", "--var", "neighbour", env={"ASAN_OPTIONS": "detect_leaks=0"}) == "1 2\n"
+
+
+def test_an_attribute_of_long_doubles_is_numbers():
+    with h5py.File("a.h5", "w") as file:
+        file["u"] = [1]
+        file["u"].attrs["scale_factor"], file["u"].attrs["pair"] = np.longdouble(1.5), np.longdouble([2, 0.25])
+    assert info("a.h5")["arrays"]["u"]["attributes"] == {"scale_factor": 1.5, "pair": [2, 0.25]}
 
 
 def numeric_datasets(file):

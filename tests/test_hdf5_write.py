@@ -314,3 +314,45 @@ def test_overwriting_raw_chunks(tile):
     pantile("copy", "new.npy", "run.h5", "--update", "--sync", "off")
     with h5py.File("run.h5") as file:
         assert_same(file["value"][...], ~cells)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"libver": ("v110", "v110")}, {"fs_strategy": "page"}, {"fs_strategy": "fsm", "fs_persist": True}]
+)
+def test_overwriting_chunks_that_skipped_a_filter(settings):
+    cells = sample("f8", 4, 6)
+    with h5py.File("a.h5", "w", **settings) as file:
+        u = file.create_dataset("u", cells.shape, "f8", chunks=(2, 6), shuffle=True)
+        for row in 0, 2:
+            u.id.write_direct_chunk((row, 0), bytes(96), filter_mask=1)
+    np.save("new.npy", cells)
+    pantile("copy", "new.npy", "a.h5", "--var", "u", "--update")
+    with h5py.File("a.h5") as file:
+        assert_same(file["u"][...], cells)
+
+
+@SUFFIXES
+def test_one_variable_keeps_its_name_and_attributes(suffix):
+    u = xr.DataArray(np.ones((2, 3), "i2"), dims=["time", "x"], attrs={"scale_factor": 0.5})
+    u.to_dataset(name="u").to_netcdf("in.nc")
+    pantile("copy", "in.nc", f"once{suffix}", "--var", "u")
+    for _ in range(2):
+        pantile("copy", "in.nc", f"twice{suffix}", "--var", "u", "--append")
+    pantile("copy", "in.nc", "bare.zarr", "--var", "u")
+    pantile("copy", "bare.zarr", f"nameless{suffix}", "--append")
+    for path, name, steps in ("once", "u", 2), ("twice", "u", 4), ("nameless", "value", 2):
+        written = xr.load_dataset(path + suffix, engine="netcdf4")
+        assert (list(written), written.attrs) == ([name], {})
+        assert_same(written[name], np.full((steps, 3), 0.5))
+
+
+@pytest.mark.parametrize("target", ["all.nc", "all.zarr"])
+def test_steps_run_along_the_record_dimension(target):
+    cells = sample("f4", 2, 6)
+    for part in np.split(cells, 2, axis=1):
+        xr.Dataset({"u": (("station", "obs"), part)}).to_netcdf("in.nc", unlimited_dims=["obs"])
+        pantile("copy", "in.nc", target, "--append")
+    assert_same(xr.load_dataset(target).u, cells)
+    if target == "all.nc":
+        pantile("rewind", target, "1")
+        assert_same(xr.load_dataset(target).u, cells[:, :1])

@@ -84,6 +84,15 @@ static bool take_number(appending *job, json_object *node, int64_t number) {
     return true;
 }
 
+static bool has_records(const opened *data) {
+    json_object_iter node;
+    json_object_object_foreachC(data->arrays, node) {
+        for (int32_t d = 0; d < ndim_of(node.val); d++)
+            if (holds_records(data, node.key, node.val, d)) return true;
+    }
+    return false;
+}
+
 static bool choose_dimension(appending *job) {
     const opened *data = creates(job) ? job->source : job->target;
     const pantile_array *single = job->whole ? NULL : creates(job) ? job->pairs->from : job->pairs->to;
@@ -97,6 +106,8 @@ static bool choose_dimension(appending *job) {
     char group[OPTION_TEXT] = "";
     const char *path = pantile_array_name(single);
     if (base_name(path) > path) snprintf(group, sizeof group, "%.*s", (int)(base_name(path) - path - 1), path);
+    /* A Zarr target may not know which of its dimensions is the source's of records. */
+    if (!has_records(data) && has_records(job->source)) data = job->source;
     return infer_dimension(job->call, data, group, &job->dimension);
 }
 

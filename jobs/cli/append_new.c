@@ -83,12 +83,12 @@ static bool inherit_attributes(const appending *job, const pair *both) {
     invocation *call = job->call;
     pantile_dataset *target = job->target->dataset;
     const char *text = NULL;
+    const char *path = pantile_array_name(both->to);
     char recorded[OPTION_TEXT];
-    if (!check(call, pantile_get_json(target, both->path, NULL, &text))) return false;
+    if (!check(call, pantile_get_json(target, path, NULL, &text))) return false;
     snprintf(recorded, sizeof recorded, "%s", text);
-    return check(call,
-                 pantile_copy_attributes(job->source->dataset, pantile_array_name(both->from), target, both->path)) &&
-           check(call, pantile_set_json(target, both->path, NULL, recorded));
+    return check(call, pantile_copy_attributes(job->source->dataset, pantile_array_name(both->from), target, path)) &&
+           check(call, pantile_set_json(target, path, NULL, recorded));
 }
 
 static bool define_growing(const appending *job, pair *both, const outline *made, const char *except) {
@@ -117,6 +117,7 @@ bool lay_out_target(appending *job) {
     member_flags flags = {0};
     for (pair *both = job->pairs; both < job->pairs + job->count; both++) {
         outline made = outline_of(job, both, is_new_dimension);
+        if (!both->path) both->path = lone_name(job->target, both->from);
         /* A static array stays exact, since later sources are compared with it. */
         bool rounds = job->whole && both->axis >= 0 && may_be_rounded(job->source, both->from);
         const char *except = job->whole ? unsuited_flags(call, made.ndim, rounds, &flags) : NULL;

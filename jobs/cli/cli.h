@@ -103,6 +103,10 @@ void check_consolidated(invocation *call, const char *uri, const opened *data);
 bool is_text(const pantile_array *array);
 bool is_bare(const opened *data);
 bool holds_groups(const opened *data);
+/* Whether the axis is unlimited, and not one of rows that another array counts. */
+bool holds_records(const opened *data, const char *path, json_object *node, int32_t axis);
+/* The name that an array gets as the only one of a new target: its own where that cannot be bare, and else NULL. */
+const char *lone_name(const opened *target, const pantile_array *array);
 /* `name` and `selection` may be NULL. */
 bool find_array(invocation *call, const opened *data, const char *name, const char *selection, pantile_array **array);
 /* The array that --var and --select name. */

@@ -31,7 +31,7 @@ static bool copy_new(invocation *call, const opened *source, opened *target) {
     if (!create_target(call, call->operands[1], target)) return false;
     pantile_array *array = NULL;
     if (flag_value(call, "var") || is_bare(source) || !holds_groups(target))
-        return find_selection(call, source, &array) && copy_array(call, array, target, NULL, NULL);
+        return find_selection(call, source, &array) && copy_array(call, array, target, lone_name(target, array), NULL);
     return (!flag_value(call, "select") || find_model(call, source, &array)) &&
            copy_members(call, source, NULL, array) && copy_members(call, source, target, array);
 }

@@ -76,3 +76,21 @@ bool find_member(invocation *call, const opened *data, const char *path, pantile
     return find_array(call, data, path, NULL, array) &&
            (!model || check(call, pantile_select_like(*array, model, array)));
 }
+
+const char *lone_name(const opened *target, const pantile_array *array) {
+    const char *format = json_object_get_string(member_of(target->description, "format"));
+    const char *name = base_name(pantile_array_name(array));
+    return *name && has_word("netcdf4 hdf5", format) ? name : NULL;
+}
+
+bool holds_records(const opened *data, const char *path, json_object *node, int32_t axis) {
+    (void)path;
+    if (axis < 0 || !dimension_at(node, axis) || !(json_object_get_int(member_of(node, "unlimited")) >> axis & 1))
+        return false;
+    json_object_iter other;
+    json_object_object_foreachC(data->arrays, other) {
+        const char *counted = json_object_get_string(attribute_of(other.val, "sample_dimension"));
+        if (counted && !strcmp(counted, dimension_at(node, axis))) return false;
+    }
+    return true;
+}

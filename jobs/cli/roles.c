@@ -120,7 +120,7 @@ static void apply_rule(rule puts_forward, const opened *data, const char *group,
 }
 
 bool infer_dimension(invocation *call, const opened *data, const char *group, const char **dimension) {
-    static const rule rules[] = {names_time, is_moment, always_leads};
+    static const rule rules[] = {names_time, is_moment, holds_records, always_leads};
     const char *found[2] = {NULL, NULL};
     for (int i = 0; !found[0] && i < COUNT(rules); i++) apply_rule(rules[i], data, group, found);
     *dimension = found[0];

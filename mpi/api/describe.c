@@ -42,6 +42,7 @@ static bool put_node(json_object *root, const pt_node *node) {
                             pt_json_put(object, "shape", pt_json_from_shape(node->grid.ndim, node->grid.shape)) &&
                             put_names(object, node) && (node->unreadable || put_storage(object, node))))
         return false;
+    if (node->unlimited && !pt_json_put(object, "unlimited", json_object_new_int64(node->unlimited))) return false;
     return (!node->unreadable || node->text_width || put_text(object, "unreadable", node->unreadable->text)) &&
            pt_json_put(object, "attributes", json_object_get(node->attributes));
 }

@@ -84,7 +84,47 @@ static void raw_edges(void) {
     MUST(pantile_finalize(&io));
 }
 
+static bool opens(unsigned flags) {
+    hid_t file = H5Fopen("a.h5", flags, H5P_DEFAULT);
+    return file >= 0 && H5Fclose(file) >= 0;
+}
+
+static void one_writer(void) {
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    write_rows(0, 3, CHUNK, 0);
+    pantile_context *io = start(NULL);
+    pantile_dataset *dataset;
+    hid_t file = H5Fopen("a.h5", H5F_ACC_RDWR, H5P_DEFAULT);
+    FAILS(pantile_open(io, "a.h5", PANTILE_UPDATE, NULL, &dataset), PANTILE_E_CONFLICT, "another program");
+    EXPECT(H5Fclose(file) >= 0);
+    for (int creates = 0; creates < 2; creates++) {
+        dataset = open_dataset(io, "a.h5", creates ? PANTILE_OVERWRITE : PANTILE_UPDATE);
+        MUST(pantile_set_text(dataset, NULL, "title", "run"));
+        MUST(pantile_commit(dataset));
+        EXPECT(!opens(H5F_ACC_RDWR) && opens(H5F_ACC_RDONLY));
+        MUST(pantile_close(&dataset));
+        EXPECT(opens(H5F_ACC_RDWR));
+    }
+    MUST(pantile_finalize(&io));
+}
+
+/* Of the archive in the folder "run", which has ones in "u". */
+static void changed_member(void) {
+    pantile_context *io = start(NULL);
+    pantile_array *u = find(open_dataset(io, "run", PANTILE_READ), "u"), *first;
+    MUST(pantile_select(u, "0,0,0", &first));
+    EXPECT(reduced(u, "max", NULL) == 1);
+    EXPECT(rename("new.nc", "run/b.nc") == 0);
+    const int64_t shape[] = {pantile_array_length(u, 0), pantile_array_length(u, 1), pantile_array_length(u, 2)};
+    test_block all = slab_of(io, 3, shape, 0);
+    FAILS(pantile_read(u, all.layout, PANTILE_F64, all.cells), PANTILE_E_CONFLICT, "run/b.nc was changed or removed");
+    EXPECT(reduced(first, "max", NULL) == 1);
+    block_free(&all);
+    MUST(pantile_finalize(&io));
+}
+
 int main(int argc, char **argv) {
-    const test_case cases[] = {TEST(own_handler), TEST(shut_down), TEST(growing_file), TEST(raw_edges)};
+    const test_case cases[] = {TEST(own_handler), TEST(shut_down),  TEST(growing_file),
+                               TEST(raw_edges),   TEST(one_writer), TEST(changed_member)};
     return run_scenarios(argc, argv, MPI_THREAD_FUNNELED, cases, PT_COUNT(cases));
 }

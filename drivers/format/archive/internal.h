@@ -73,16 +73,24 @@ PT_MUST_USE bool pt_part_read(const pt_part *part, pt_source *source, pt_texts *
 /* On any rank: a member's array as the engine would decode it. */
 pt_decoder pt_member_decoder(const pt_node *array);
 
-/* time.c. The calendars may be NULL. */
+/* units.c */
+bool pt_units_same(const char *a, const char *b);
+
+/* time.c */
+typedef struct {
+    const char *units, *calendar; /* the calendar may be NULL */
+} pt_time_scale;
+
 bool pt_time_has_origin(const char *units);
-bool pt_time_same_calendar(const char *a, const char *b);
-PT_MUST_USE bool pt_time_relate(const char *from, const char *to, const char *calendar, pt_recipe *recipe,
-                                pt_error *err);
+bool pt_time_same_calendar(pt_time_scale a, pt_time_scale b);
+PT_MUST_USE bool pt_time_relate(pt_time_scale from, pt_time_scale to, pt_recipe *recipe, pt_error *err);
 
 /* recipe.c */
 
 /* Refuses units that cannot be those of `model`, and gives the recipe that unpacks the part into them. */
 PT_MUST_USE bool pt_recipe_unpack(pt_part *part, const pt_part *model, pt_error *err);
+/* Refuses parts whose numbers or bytes stand for different things. */
+PT_MUST_USE bool pt_recipe_check_meanings(const pt_joined *joined, pt_error *err);
 /* Gives a joined array its type, fill value and attributes, and its parts their recipes. */
 PT_MUST_USE bool pt_recipe_reconcile(pt_node *array, pt_joined *joined, pt_error *err);
 /* What a stored cell stands for, or NaN. */
@@ -97,6 +105,8 @@ void pt_keep_common_attributes(pt_node *node, const pt_node *other);
 /* As soon as the last member is open: finds its coordinate, and on the rank that leads reads it. */
 PT_MUST_USE bool pt_order_measure(pt_archive *archive, pt_source *source, const char *concat, pt_error *err);
 PT_MUST_USE bool pt_order_members(pt_archive *archive, pt_source *source, pt_error *err);
+/* After the join: refuses it where another group's own coordinate of that dimension is out of order. */
+PT_MUST_USE bool pt_order_check_others(const pt_catalog *catalog, pt_source *source, pt_error *err);
 
 /* join.c. Fills the catalog. */
 PT_MUST_USE bool pt_join(pt_catalog *catalog, pt_source *source, pt_error *err);

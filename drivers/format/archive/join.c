@@ -91,6 +91,7 @@ static bool join_array(const pt_archive *archive, pt_node *array, const pt_membe
         if (!check_part(array, joined, part, holder, err)) return pt_node_refuse(&array->unreadable, err, err);
     for (const pt_part *part = joined->parts; part < joined->parts + joined->count; part++)
         if (!check_axes(joined, part, err)) return false;
+    if (!pt_recipe_check_meanings(joined, err)) return false;
     const pt_node *first = pt_catalog_find(&holder->catalog, array->path);
     array->text_width = first->text_width;
     if (array->text_width) return pt_node_refuse(&array->unreadable, first->unreadable, err);
@@ -124,5 +125,6 @@ bool pt_join(pt_catalog *catalog, pt_source *source, pt_error *err) {
             if (!pt_catalog_find(catalog, model->path) && !add_node(catalog, member, model, err)) return false;
         }
     }
-    return archive->joined == 1 || pt_compare_repeated(catalog, source, err);
+    return archive->joined == 1 ||
+           (pt_order_check_others(catalog, source, err) && pt_compare_repeated(catalog, source, err));
 }

@@ -146,3 +146,48 @@ bool pt_order_members(pt_archive *archive, pt_source *source, pt_error *err) {
     free(spans);
     return ok;
 }
+
+/* `known` counts the values so far, of which `last` is the latest and `rises` tells the direction. */
+typedef struct {
+    int64_t known;
+    long double last;
+    bool rises;
+} trend;
+
+static bool follows(trend *t, long double value) {
+    if (t->known == 1) t->rises = value > t->last;
+    bool ordered = !t->known++ || (t->rises ? value > t->last : value < t->last);
+    t->last = value;
+    return ordered;
+}
+
+static bool check_order(const pt_joined *joined, pt_source *source, pt_error *err) {
+    trend t = {0};
+    bool ok = true;
+    for (const pt_part *own = joined->parts; ok && own < joined->parts + joined->count; own++) {
+        pt_part part = *own;
+        pt_texts cells = {0};
+        ok = pt_recipe_unpack(&part, joined->parts, err) && pt_part_read(&part, source, &cells, err);
+        for (int64_t at = 0; ok && at < cells.size; at += pt_type_size(part.node->type))
+            ok = follows(&t, pt_recipe_value(&part.recipe, cells.bytes + at)) ||
+                 pt_fail(err, PT_E_MISMATCH,
+                         "%s cannot be joined: its values of '%s' are missing, repeat or are out of the order of '%s'",
+                         part.member->name, part.node->path, part.member->archive->coordinate);
+        free(cells.bytes);
+    }
+    return ok;
+}
+
+bool pt_order_check_others(const pt_catalog *catalog, pt_source *source, pt_error *err) {
+    const pt_archive *archive = catalog->native;
+    /* Where another variable orders the files, the dimension's own may well start anew in each. */
+    if (!source->leads || strcmp(pt_leaf_name(archive->coordinate), archive->dimension) != 0) return true;
+    for (int i = 0; i < catalog->count; i++) {
+        const pt_node *node = catalog->nodes[i];
+        bool is_other = is_coordinate(node) && ((const pt_joined *)node->native)->axis == 0 &&
+                        !strcmp(pt_leaf_name(node->path), archive->dimension) &&
+                        strcmp(node->path, archive->coordinate) != 0;
+        if (is_other && !check_order(node->native, source, err)) return false;
+    }
+    return true;
+}

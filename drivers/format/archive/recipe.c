@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "drivers/format/archive/internal.h"
+#include "drivers/format/hdf5/hdf5.h"
 
 static const char *const packing_keys[] = {"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"};
 
@@ -32,22 +33,49 @@ static const char *inherited(const pt_part *part, const char *key) {
     return own;
 }
 
+static bool check_meaning(const pt_joined *joined, const char *key, pt_error *err) {
+    const pt_part *model = NULL;
+    for (const pt_part *part = joined->parts; part < joined->parts + joined->count; part++) {
+        if (!pt_json_member(part->node->attributes, key)) continue;
+        if (!model) model = part;
+        if (has_same(part->node, model->node, key)) continue;
+        pt_error_set(err, PT_E_MISMATCH, "the attribute %s of '%s' differs", key, part->node->path);
+        return pt_blame_pair(model->member, part->member, err);
+    }
+    return true;
+}
+
+static uint64_t labels_of(const pt_part *part) {
+    return part->member->format == &pt_netcdf4_format ? pt_hdf5_labels(part->node) : 0;
+}
+
+bool pt_recipe_check_meanings(const pt_joined *joined, pt_error *err) {
+    static const char *const keys[] = {"flag_values",   "flag_masks", "flag_meanings", "positive",
+                                       "month_lengths", "leap_year",  "leap_month",    "_Encoding"};
+    for (int i = 0; i < PT_COUNT(keys); i++)
+        if (!check_meaning(joined, keys[i], err)) return false;
+    const pt_part *model = NULL;
+    for (const pt_part *part = joined->parts; part < joined->parts + joined->count; part++) {
+        if (!labels_of(part)) continue;
+        if (!model) model = part;
+        if (labels_of(part) == labels_of(model)) continue;
+        pt_error_set(err, PT_E_MISMATCH, "the enum of '%s' differs", part->node->path);
+        return pt_blame_pair(model->member, part->member, err);
+    }
+    return true;
+}
+
 static bool relate_units(pt_part *part, const pt_part *model, pt_error *err) {
-    static const char *const meanings[] = {"flag_values",   "flag_masks", "flag_meanings", "positive",
-                                           "month_lengths", "leap_year",  "leap_month"};
     const char *path = part->node->path, *from = inherited(part, "units"), *to = inherited(model, "units");
-    for (int i = 0; i < PT_COUNT(meanings); i++)
-        if (pt_json_member(part->node->attributes, meanings[i]) &&
-            pt_json_member(model->node->attributes, meanings[i]) && !has_same(part->node, model->node, meanings[i]))
-            return pt_fail(err, PT_E_MISMATCH, "the attribute %s of '%s' differs", meanings[i], path);
     bool is_time = pt_time_has_origin(from) && pt_time_has_origin(to);
     const char *calendar = is_time ? inherited(part, "calendar") : NULL;
     const char *wanted = is_time ? inherited(model, "calendar") : NULL;
-    if (!pt_time_same_calendar(calendar, wanted))
+    pt_time_scale own = {from, calendar}, models = {to, wanted};
+    if (!pt_time_same_calendar(own, models))
         return pt_fail(err, PT_E_MISMATCH, "the calendars of '%s' differ: '%.40s' and '%.40s'", path,
                        wanted ? wanted : "standard", calendar ? calendar : "standard");
-    if (from && to ? !strcmp(from, to) : !from && !to && has_same(part->node, model->node, "units")) return true;
-    if (is_time && pt_time_relate(from, to, calendar, &part->recipe, err)) return true;
+    if (from && to ? pt_units_same(from, to) : !from && !to && has_same(part->node, model->node, "units")) return true;
+    if (is_time && pt_time_relate(own, models, &part->recipe, err)) return true;
     if (!is_time) pt_error_set(err, PT_E_MISMATCH, "only units of time since a date are converted");
     return pt_fail_in(err, "the units of '%s' differ, '%.80s' and '%.80s'", path, to ? to : "", from ? from : "");
 }

@@ -24,10 +24,6 @@ static calendar_kind calendar_named(const char *name) {
     return kind;
 }
 
-bool pt_time_same_calendar(const char *a, const char *b) {
-    return calendar_named(a) == calendar_named(b) && (calendar_named(a) != UNKNOWN || !strcasecmp(a, b));
-}
-
 bool pt_time_has_origin(const char *units) {
     return units && strcasestr(units, " since ");
 }
@@ -157,10 +153,28 @@ static bool parse(const char *units, const char *calendar, int64_t *unit, pt_int
                    calendar ? calendar : "standard");
 }
 
-bool pt_time_relate(const char *from, const char *to, const char *calendar, pt_recipe *recipe, pt_error *err) {
+/* From October 1582 on, two calendars are one. */
+static bool is_gregorian(pt_time_scale scale) {
+    int64_t unit;
+    pt_int128 origin;
+    pt_error ignored;
+    return calendar_named(scale.calendar) <= GREGORIAN &&
+           parse(scale.units, scale.calendar, &unit, &origin, &ignored) &&
+           origin >= (pt_int128)(days_before(GREGORIAN, 1582, 10) + 15) * DAY;
+}
+
+bool pt_time_same_calendar(pt_time_scale a, pt_time_scale b) {
+    calendar_kind kind = calendar_named(a.calendar);
+    if (kind != calendar_named(b.calendar)) return is_gregorian(a) && is_gregorian(b);
+    return kind != UNKNOWN || !strcasecmp(a.calendar, b.calendar);
+}
+
+bool pt_time_relate(pt_time_scale from, pt_time_scale to, pt_recipe *recipe, pt_error *err) {
     int64_t unit, new_unit;
     pt_int128 origin, new_origin;
-    if (!parse(from, calendar, &unit, &origin, err) || !parse(to, calendar, &new_unit, &new_origin, err)) return false;
+    if (!parse(from.units, from.calendar, &unit, &origin, err) ||
+        !parse(to.units, to.calendar, &new_unit, &new_origin, err))
+        return false;
     if (unit == new_unit && origin == new_origin) return true;
     if (unit < 0 || new_unit < 0) return pt_fail(err, PT_E_MISMATCH, "months and years have no one length");
     /* In lowest terms, so that a `new_unit` of 1 tells that whole numbers stay whole. */

@@ -53,7 +53,9 @@ static void read_fill(pt_node *array, pt_hdf5_cell cell, hid_t type, hid_t creat
 static bool lay_out_chunks(pt_node *array, hid_t creation, int widest, pt_error *err) {
     hsize_t chunk[H5S_MAX_RANK] = {0};
     unsigned options = 0;
-    H5Pget_chunk(creation, H5S_MAX_RANK, chunk);
+    if (H5Pget_chunk(creation, H5S_MAX_RANK, chunk) != array->grid.ndim)
+        return pt_hdf5_check(err) &&
+               pt_fail(err, PT_E_DAMAGED, "it is damaged: its chunks have other axes than it has");
     H5Pget_chunk_opts(creation, &options);
     for (int d = 0; d < array->grid.ndim; d++) array->grid.tile[d] = (int64_t)chunk[d];
     ((pt_hdf5_array *)array->native)->raw_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
@@ -101,6 +103,7 @@ static bool describe_cells(pt_node *array, hid_t dataset, hid_t type, hid_t crea
         return pt_fail(err, PT_E_UNSUPPORTED, "%s storage, which is in other datasets or files, is not supported",
                        layout == H5D_VIRTUAL ? "virtual" : "external");
     if (!cell.type) return refuse_type(array, type, err);
+    native->labels = pt_hdf5_digest_labels(type);
     read_fill(array, cell, type, creation);
     int widest = (int)pt_max(native->cell_size, pt_type_size(cell.type));
     if (layout == H5D_COMPACT) return read_compact(array, dataset, type, widest, err);

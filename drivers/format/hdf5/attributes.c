@@ -89,6 +89,12 @@ static json_object *from_sequence(hid_t type, const uint8_t *bytes) {
     return list;
 }
 
+static json_object *from_long_double(const uint8_t *bytes) {
+    long double real;
+    memcpy(&real, bytes, sizeof real);
+    return pt_json_from_value(&(double){(double)real}, PT_F64);
+}
+
 static json_object *from_cell(hid_t type, pt_hdf5_cell cell, const uint8_t *bytes, size_t size) {
     H5T_class_t class = H5Tget_class(type);
     if (cell.type && size <= PT_MAX_CELL) {
@@ -97,6 +103,7 @@ static json_object *from_cell(hid_t type, pt_hdf5_cell cell, const uint8_t *byte
         pt_hdf5_settle(cell, type, value.bytes, 1);
         return pt_json_from_value(value.bytes, cell.type);
     }
+    if (class == H5T_FLOAT && H5Tequal(type, H5T_NATIVE_LDOUBLE) > 0) return from_long_double(bytes);
     if (class == H5T_STRING) return from_string(type, bytes);
     if (class == H5T_COMPOUND) return from_compound(type, bytes);
     if (class == H5T_ARRAY || class == H5T_VLEN) return from_sequence(type, bytes);
@@ -126,7 +133,7 @@ static json_object *from_cells(hid_t type, pt_hdf5_cell cell, int ndim, const hs
 }
 
 /* With `as_shown`, one element is a scalar. */
-static json_object *read_value(hid_t attribute, hid_t type, bool as_shown) {
+static json_object *read_value(pt_hdf5_file *file, hid_t attribute, hid_t type, bool as_shown) {
     hid_t space = H5Aget_space(attribute);
     hsize_t shape[H5S_MAX_RANK];
     int ndim = H5Sget_simple_extent_dims(space, shape, NULL);
@@ -139,7 +146,7 @@ static json_object *read_value(hid_t attribute, hid_t type, bool as_shown) {
         pt_hdf5_note(&failure);
     }
     if (!count) value = H5Tget_class(type) == H5T_STRING ? json_object_new_string("") : json_object_new_array();
-    if (bytes && H5Aread(attribute, type, bytes) >= 0) {
+    if (bytes && pt_hdf5_check_sequences(file, attribute, type, space, space) && H5Aread(attribute, type, bytes) >= 0) {
         const uint8_t *cursor = bytes;
         value = from_cells(type, pt_hdf5_classify(type), as_shown && count == 1 ? 0 : ndim, shape, &cursor);
         H5Treclaim(type, space, H5P_DEFAULT, bytes);
@@ -158,6 +165,7 @@ static bool is_hidden(const char *name) {
 }
 
 typedef struct {
+    pt_hdf5_file *file;
     pt_node *node;
     json_object *hidden;
     pt_error *err;
@@ -166,12 +174,12 @@ typedef struct {
 
 static bool keep(visitor *v, const char *name, hid_t attribute, hid_t type) {
     pt_node *node = v->node;
-    if (is_hidden(name)) return pt_json_put(v->hidden, name, read_value(attribute, type, false));
+    if (is_hidden(name)) return pt_json_put(v->hidden, name, read_value(v->file, attribute, type, false));
     /* An address means nothing outside this file. */
     if (H5Tdetect_class(type, H5T_REFERENCE)) return true;
     pt_type numbers = pt_hdf5_classify(type).type;
     if (numbers && !node->attribute_types) node->attribute_types = json_object_new_object();
-    return pt_json_put(node->attributes, name, read_value(attribute, type, true)) &&
+    return pt_json_put(node->attributes, name, read_value(v->file, attribute, type, true)) &&
            (!numbers || pt_json_put(node->attribute_types, name, json_object_new_string(pt_type_name(numbers))));
 }
 
@@ -195,8 +203,9 @@ static bool hide(pt_node *node, const char *name, json_object *hidden) {
     return !value || pt_json_put(hidden, name, value);
 }
 
-bool pt_hdf5_read_attributes(pt_node *node, hid_t object, hid_t creation, json_object *hidden, pt_error *err) {
-    visitor v = {node, hidden, err, true};
+bool pt_hdf5_read_attributes(pt_hdf5_file *file, pt_node *node, hid_t object, hid_t creation, json_object *hidden,
+                             pt_error *err) {
+    visitor v = {file, node, hidden, err, true};
     unsigned ordered = 0;
     H5Pget_attr_creation_order(creation, &ordered);
     H5Aiterate2(object, ordered ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME, H5_ITER_INC, NULL, visit, &v);

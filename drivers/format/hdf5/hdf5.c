@@ -12,6 +12,10 @@ void pt_hdf5_rest(pt_catalog *catalog) {
     if (catalog->native) pt_hdf5_close(catalog->native);
 }
 
+uint64_t pt_hdf5_labels(const pt_node *array) {
+    return array->native ? ((const pt_hdf5_array *)array->native)->labels : 0;
+}
+
 #define SHARED_ENTRIES(definer)                                                                                        \
     .open = pt_hdf5_open, .key = key_of, .locate = pt_hdf5_locate, .find = pt_hdf5_find,                               \
     .read_texts = pt_hdf5_read_texts, .define = (definer), .check_shape = pt_hdf5_check_shape,                         \
@@ -22,6 +26,11 @@ void pt_hdf5_rest(pt_catalog *catalog) {
 
 void pt_hdf5_rest(pt_catalog *catalog) {
     (void)catalog;
+}
+
+uint64_t pt_hdf5_labels(const pt_node *array) {
+    (void)array;
+    return 0;
 }
 
 static bool refuse(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised, pt_error *err) {

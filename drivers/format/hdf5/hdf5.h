@@ -12,5 +12,7 @@ PT_MUST_USE bool pt_hdf5_recognise(pt_source *source, pt_request *first, bool *r
 
 /* Frees what libhdf5 holds of an open file, until it is next needed. */
 void pt_hdf5_rest(pt_catalog *catalog);
+/* A digest of the names that an enum gives its numbers, or 0 for another array of these formats. */
+uint64_t pt_hdf5_labels(const pt_node *array);
 
 #endif

@@ -37,6 +37,7 @@ typedef struct {
     pt_source *source; /* during a call */
     int64_t size;      /* of the object when `id` was opened, or 0 where that has to be asked */
     uint64_t version;  /* likewise */
+    int64_t base;      /* to which its addresses are relative */
     bool changed;      /* a file has been written to since */
     bool wide;         /* its addresses and lengths have 8 bytes, as is usual */
     pt_extent *noted;  /* NULL, or where the driver notes a read of raw data, which it then skips */
@@ -56,6 +57,7 @@ typedef struct {
     int64_t extent[PT_MAX_DIMS]; /* in the file when it was opened; a netCDF variable may be longer than that */
     int64_t most[PT_MAX_DIMS];   /* that it can grow to, or PT_HUGE */
     int64_t cell_size;           /* in the file */
+    uint64_t labels;             /* a digest of an enum's names and their numbers, or 0 */
     bool raw_edges;              /* chunks that jut out are not filtered */
     bool blanks;                 /* their cells beyond `extent` may hold something else than the fill value */
     /* From malloc, or NULL: compact cells, or else the image of a file in which libhdf5 can decode a tile. */
@@ -73,6 +75,16 @@ PT_MUST_USE bool pt_hdf5_begin(pt_hdf5_file *file, pt_source *source, pt_error *
 void pt_hdf5_end(pt_hdf5_file *file);
 /* Closes `id` and drops what is cached, so that the next pt_hdf5_begin sees the object as it is then. */
 void pt_hdf5_close(pt_hdf5_file *file);
+/* After pt_hdf5_begin: bytes as libhdf5 gets them. */
+PT_MUST_USE bool pt_hdf5_read(pt_hdf5_file *file, pt_extent extent, uint8_t *bytes, pt_error *err);
+
+/* heap.c, inside the library. The first passes bytes that do not start a global heap. */
+PT_MUST_USE bool pt_hdf5_check_heap(pt_hdf5_file *file, pt_extent read, const uint8_t *bytes, pt_error *err);
+/* Once in each life of libhdf5, before the next. */
+void pt_hdf5_expose_heap_ids(void);
+/* Whether the strings or sequences of an attribute or a dataset are safe to read, with the spaces of that read. The
+ * cause is left to pt_hdf5_check. Without a file, they are. */
+PT_MUST_USE bool pt_hdf5_check_sequences(pt_hdf5_file *file, hid_t object, hid_t type, hid_t held, hid_t stored);
 
 /* cache.c, inside the library. Bytes past the object's end read as zeros. */
 int64_t pt_hdf5_block_size(const pt_store *store);

@@ -20,13 +20,15 @@ typedef struct {
 } pt_hdf5_cell;
 
 pt_hdf5_cell pt_hdf5_classify(hid_t type);
+uint64_t pt_hdf5_digest_labels(hid_t type);
 const char *pt_hdf5_type_name(hid_t type);
 /* Turns cells as the file has them into the cell's type, in place. There is room for both. */
 void pt_hdf5_settle(pt_hdf5_cell cell, hid_t type, uint8_t *bytes, int64_t count);
 
-/* attributes.c. Those that describe dimensions, and netCDF's own, go to `hidden`, with references as addresses. */
-PT_MUST_USE bool pt_hdf5_read_attributes(pt_node *node, hid_t object, hid_t creation, json_object *hidden,
-                                         pt_error *err);
+/* attributes.c. Those that describe dimensions, and netCDF's own, go to `hidden`, with references as addresses.
+ * `file` is NULL for a draft, whose attributes have been read before. */
+PT_MUST_USE bool pt_hdf5_read_attributes(pt_hdf5_file *file, pt_node *node, hid_t object, hid_t creation,
+                                         json_object *hidden, pt_error *err);
 /* Copies what fits of a name, with %XX for each byte that is not UTF-8. False where it had to be cut. */
 bool pt_hdf5_spell_name(const char *name, char *spelled, size_t capacity);
 

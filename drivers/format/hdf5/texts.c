@@ -30,19 +30,30 @@ static bool read_cells(const pt_node *array, hid_t dataset, uint8_t *cells, pt_e
     }
     hid_t wanted = H5Tcopy(type);
     if (width > 0 && H5Tget_strpad(type) == H5T_STR_SPACEPAD) H5Tset_strpad(wanted, H5T_STR_NULLPAD);
-    if (same) H5Dread(dataset, wanted, held, stored, H5P_DEFAULT, cells);
+    if (same && pt_hdf5_check_sequences(((const pt_hdf5_array *)array->native)->file, dataset, type, held, stored))
+        H5Dread(dataset, wanted, held, stored, H5P_DEFAULT, cells);
     hid_t used[] = {wanted, held, stored, type};
     for (int i = 0; i < PT_COUNT(used); i++) pt_hdf5_drop(used[i]);
+    /* It would put the fill value into the file's heap. */
+    if (pt_hdf5_excuse("no write intent"))
+        return pt_fail(err, PT_E_UNSUPPORTED,
+                       "libhdf5 cannot read strings with a fill value where some of their chunks were never written");
     return pt_hdf5_check(err) &&
            (same || pt_fail(err, PT_E_CONFLICT, "it was replaced after it was opened; open it again"));
 }
 
-static bool join(char **strings, int64_t count, pt_texts *texts, pt_error *err) {
+/* What netCDF gives for the cells that a variable lacks along an unlimited dimension. */
+static const char *fill_of(const pt_node *array) {
+    const char *fill = pt_json_string(pt_json_member(array->attributes, "_FillValue"));
+    return fill && ((const pt_hdf5_array *)array->native)->file->netcdf ? fill : "";
+}
+
+static bool join(char **strings, int64_t count, const char *fill, pt_texts *texts, pt_error *err) {
     int64_t size = count;
-    for (int64_t i = 0; i < count; i++) size += strings[i] ? (int64_t)strlen(strings[i]) : 0;
+    for (int64_t i = 0; i < count; i++) size += (int64_t)strlen(strings[i] ? strings[i] : fill);
     if (!make_room(texts, size, err)) return false;
     char *end = (char *)texts->bytes;
-    for (int64_t i = 0; i < count; i++) end = stpcpy(end, strings[i] ? strings[i] : "") + 1;
+    for (int64_t i = 0; i < count; i++) end = stpcpy(end, strings[i] ? strings[i] : fill) + 1;
     return true;
 }
 
@@ -53,11 +64,13 @@ bool pt_hdf5_read_texts(const pt_node *array, pt_source *source, pt_texts *texts
     pt_texts cells = {0};
     bool ok = pt_hdf5_begin(file, source, err) &&
               make_room(&cells, pt_times(count, varies ? PT_SIZEOF(char *) : array->text_width), err);
+    if (ok && array->text_width == 1 && strlen(fill_of(array)) == 1)
+        memset(cells.bytes, *fill_of(array), (size_t)count);
     hid_t dataset = ok && count ? pt_hdf5_dataset(array) : H5I_INVALID_HID;
     ok = ok && pt_hdf5_check(err) && (dataset < 0 || read_cells(array, dataset, cells.bytes, err));
     pt_hdf5_drop(dataset);
     char **strings = varies ? (void *)cells.bytes : NULL;
-    ok = ok && (!strings || join(strings, count, texts, err));
+    ok = ok && (!strings || join(strings, count, fill_of(array), texts, err));
     for (int64_t i = 0; strings && i < count; i++) H5free_memory(strings[i]);
     pt_hdf5_end(file);
     if (ok && !varies)

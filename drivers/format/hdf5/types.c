@@ -88,6 +88,24 @@ pt_hdf5_cell pt_hdf5_classify(hid_t type) {
     return class == H5T_COMPOUND ? classify_compound(type) : (pt_hdf5_cell){0};
 }
 
+uint64_t pt_hdf5_digest_labels(hid_t type) {
+    pt_hdf5_cell cell = pt_hdf5_classify(type);
+    uint64_t sum = 0; /* which their order does not change */
+    for (int i = 0;
+         cell.type && H5Tget_class(type) == H5T_ENUM && H5Tget_size(type) <= PT_MAX_CELL && i < H5Tget_nmembers(type);
+         i++) {
+        pt_value value = {0};
+        int64_t number;
+        char *name = H5Tget_member_name(type, (unsigned)i);
+        H5Tget_member_value(type, (unsigned)i, value.bytes);
+        pt_hdf5_settle(cell, type, value.bytes, 1);
+        pt_widen_whole(&number, value.bytes, cell.type, 1);
+        sum += pt_digest_text(pt_digest(0, &number, sizeof number), name);
+        H5free_memory(name);
+    }
+    return sum;
+}
+
 const char *pt_hdf5_type_name(hid_t type) {
     static const char *const names[] = {"wide integer", "wide float", "time", "string", "bitfield", "opaque",
                                         "compound",     "reference",  "enum", "vlen",   "array"};

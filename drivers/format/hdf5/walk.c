@@ -69,7 +69,8 @@ static bool add_dataset(walker *w, const entry *e, hid_t dataset, hobj_ref_t add
     char name[PT_MAX_KEY];
     pt_hdf5_spell_name(e->name, name, sizeof name);
     bool ok = hidden || pt_fail_memory(err), only_dimension = false;
-    bool sound = ok && pt_hdf5_check(err) && pt_hdf5_read_attributes(node, dataset, creation, hidden, err);
+    bool sound =
+        ok && pt_hdf5_check(err) && pt_hdf5_read_attributes(w->catalog->native, node, dataset, creation, hidden, err);
     ok = ok && (sound || refuse(w, node, err));
     bool refused = node->unreadable;
     ok = ok && (pt_hdf5_describe(node, dataset, creation, err) || refuse(w, node, err)) &&
@@ -136,7 +137,7 @@ static bool read_group(walker *w, pt_node *node, hid_t group, json_object *links
     unsigned ordered = 0;
     H5Pget_link_creation_order(creation, &ordered);
     H5Literate(group, ordered ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME, H5_ITER_INC, NULL, list_link, links);
-    bool ok = pt_hdf5_check(err) && pt_hdf5_read_attributes(node, group, creation, hidden, err);
+    bool ok = pt_hdf5_check(err) && pt_hdf5_read_attributes(w->catalog->native, node, group, creation, hidden, err);
     if (!*node->path) {
         w->ordered = ordered;
         ((pt_hdf5_file *)w->catalog->native)->netcdf =

@@ -92,6 +92,7 @@ bool pt_posix_publish(pt_store *base, bool replace, pt_error *err) {
         if (cause && occupied) swap(store->aside, root);
         if (cause && !occupied) move(root, store->aside);
     }
+    if (!cause) pt_posix_guard(store, &(pt_error){0}); /* the commit stands, whoever was faster */
     return pt_posix_check(store, cause, occupied ? "replace" : "create", err);
 }
 

@@ -40,6 +40,7 @@ typedef struct {
     pt_posix_shared *shared; /* the files that are open for patches */
 
     int lease; /* the locked file, or -1 */
+    int guard; /* the root, where that is a file that is being written, or -1 */
     pid_t holder;
     char lease_path[PATH_MAX];
 } pt_posix_store;
@@ -64,6 +65,9 @@ int pt_posix_remove(pt_posix_store *store, const char *key);
 int pt_posix_change_shared(pt_posix_store *store, pt_request *request);
 void pt_posix_retire_shared(pt_posix_store *store, const char *key);
 void pt_posix_close_shared(pt_posix_store *store);
+
+/* guard.c. Keeps other programs from writing to a root that is a file, until the lease goes. */
+bool pt_posix_guard(pt_posix_store *store, pt_error *err);
 
 /* lease.c */
 bool pt_posix_claim(pt_store *base, pt_error *err);

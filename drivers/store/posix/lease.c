@@ -82,7 +82,8 @@ static bool take_lease(pt_posix_store *store, pt_error *err) {
 bool pt_posix_claim(pt_store *base, pt_error *err) {
     pt_posix_store *store = (pt_posix_store *)base;
     if (store->lease >= 0) return true;
-    if ((!store->lock || take_lease(store, err)) && pt_posix_recover(store, err)) return true;
+    if ((!store->lock || take_lease(store, err)) && pt_posix_recover(store, err) && pt_posix_guard(store, err))
+        return true;
     pt_posix_release(store);
     return false;
 }
@@ -91,5 +92,6 @@ void pt_posix_release(pt_posix_store *store) {
     /* The name goes while the lock is held. A forked child leaves it to its parent. */
     if (store->lease >= 0 && store->holder == getpid() && !check_named(store->lease, store->lease_path))
         unlink(store->lease_path);
+    pt_fs_close(&store->guard);
     pt_fs_close(&store->lease);
 }

@@ -58,7 +58,7 @@ static bool posix_open(const pt_store_ops *ops, const char *uri, const pt_option
     store->sync = options->sync != 0;
     store->lock = options->lock != PT_LOCK_NONE;
     store->root = store->base.location;
-    store->lease = -1;
+    store->lease = store->guard = -1;
     store->lanes = calloc((size_t)lanes, sizeof *store->lanes);
     store->lane_count = store->lanes ? lanes : 0;
     pthread_mutex_init(&store->shared_mutex, NULL);

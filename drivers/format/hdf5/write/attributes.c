@@ -161,7 +161,7 @@ static bool is_unchanged(const pt_node *node, const pt_node *filed, const char *
 static bool read_filed(hid_t object, pt_node *filed, pt_error *err) {
     json_object *hidden = json_object_new_object();
     hid_t creation = filed->is_array ? H5Dget_create_plist(object) : H5Gget_create_plist(object);
-    bool ok = pt_hdf5_read_attributes(filed, object, creation, hidden, err);
+    bool ok = pt_hdf5_read_attributes(NULL, filed, object, creation, hidden, err);
     pt_hdf5_drop(creation);
     json_object_put(hidden);
     return ok;

@@ -2,12 +2,9 @@
  * allocates for a chunk to where the chunk lies already. Without features it gets no aggregators and no buffers. */
 #include <stdlib.h>
 
+#include "drivers/format/hdf5/handle.h"
 #include "drivers/format/hdf5/write/journal.h"
 #include "drivers/format/hdf5/write/write.h"
-
-#if H5_VERSION_GE(1, 13, 0)
-#include <H5FDdevelop.h>
-#endif
 
 /* The order in which changes reach the file. Other programs ignore chunks until a header has the larger shape. */
 typedef enum { SUPERBLOCK, TILES, INDEXES, HEADERS } stage;
@@ -21,18 +18,11 @@ typedef struct {
     uint8_t *bytes; /* from malloc; NULL for a tile, which has a `from` */
 } change;
 
-typedef struct {
-    H5FD_t base;
-    pt_hdf5_draft *draft;
-} handle;
-
-static hid_t driver = H5I_INVALID_HID;
-static pt_hdf5_draft *opening;
 static int64_t fresh_start;     /* of a file that is being created; it has to look empty until it has its superblock */
 static const pt_value stand_in; /* for the bytes of a tile */
 
 static pt_hdf5_draft *draft_of(const H5FD_t *base) {
-    return ((const handle *)base)->draft;
+    return ((const pt_hdf5_handle *)base)->owner;
 }
 
 static bool read_draft(const pt_hdf5_draft *draft, pt_extent extent, uint8_t *bytes, pt_error *err) {
@@ -95,23 +85,6 @@ static bool move_tile(pt_hdf5_draft *draft, int64_t to, pt_error *err) {
     return c != NULL;
 }
 
-static herr_t on_terminate(void) {
-    driver = H5I_INVALID_HID;
-    return 0;
-}
-
-static H5FD_t *on_open(const char *name, unsigned flags, hid_t access, haddr_t most) {
-    (void)name, (void)flags, (void)access, (void)most;
-    handle *self = opening ? calloc(1, sizeof *self) : NULL;
-    if (self) self->draft = opening;
-    return (H5FD_t *)self;
-}
-
-static herr_t on_close(H5FD_t *base) {
-    free(base);
-    return 0;
-}
-
 static haddr_t get_end(const H5FD_t *base, H5FD_mem_t type) {
     pt_hdf5_draft *draft = draft_of(base);
     int64_t end = type == H5FD_MEM_DRAW && draft->false_end ? draft->false_end : draft->end;
@@ -166,17 +139,7 @@ static herr_t on_write(H5FD_t *base, H5FD_mem_t type, hid_t transfer, haddr_t ad
     return ok ? 0 : pt_hdf5_note(&err);
 }
 
-static const H5FD_class_t driver_class = {
-#if H5_VERSION_GE(1, 13, 0)
-    .version = H5FD_CLASS_VERSION,
-    .value = 471, /* from the range that needs no registration */
-#endif
-    .name = "pantile_write",
-    .maxaddr = PT_HUGE,
-    .fc_degree = H5F_CLOSE_STRONG,
-    .terminate = on_terminate,
-    .open = on_open,
-    .close = on_close,
+static const H5FD_class_t calls = {
     .alloc = on_allocate,
     .free = on_free,
     .get_eoa = get_end,
@@ -184,7 +147,6 @@ static const H5FD_class_t driver_class = {
     .get_eof = get_end,
     .read = on_read,
     .write = on_write,
-    .fl_map = H5FD_FLMAP_DICHOTOMY,
 };
 
 /* Finishes a commit that a kill cut short, and drops what lies beyond the tiles. */
@@ -214,42 +176,54 @@ bool pt_hdf5_draft_open(pt_hdf5_draft *draft, pt_source *source, const pt_additi
     draft->tail = PT_LIST_OF(uint8_t, &draft->uncounted);
     draft->changes = PT_LIST_OF(change, &draft->uncounted);
     if (!draft->fresh && !repair(draft, addition, err)) return false;
-    if (driver < 0) driver = H5FDregister(&driver_class);
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_libver_bounds(access, H5F_LIBVER_V18, draft->fresh ? H5F_LIBVER_V18 : H5F_LIBVER_LATEST);
-    opening = draft;
     fresh_start = addition->end;
-    if (H5Pset_driver(access, driver, NULL) >= 0)
-        draft->id = draft->fresh ? H5Fcreate("pantile", H5F_ACC_TRUNC, creation, access)
-                                 : H5Fopen("pantile", H5F_ACC_RDWR, access);
-    opening = NULL;
+    draft->id = pt_hdf5_handle_open(PT_HDF5_WRITES, calls, (pt_hdf5_handle){.owner = draft},
+                                    draft->fresh ? H5F_ACC_TRUNC : H5F_ACC_RDWR, creation, access);
     pt_hdf5_drop(access);
     if (draft->id >= 0) align_to_pages(draft);
     return pt_hdf5_check(err);
 }
 
-/* libhdf5 would give the place of a chunk's old bytes to another chunk, where a reader with the old index would take
- * it for the first. It forgets only a place that ends the file, so it is told that this one does. */
-static void retire_chunk(pt_hdf5_draft *draft, hid_t dataset, const hsize_t *corner, int64_t new_size) {
+static pt_extent old_chunk(pt_hdf5_draft *draft, hid_t dataset, const hsize_t *corner, uint32_t *skipped) {
     pt_extent old = {0};
-    uint32_t skipped;
     uint8_t untouched;
     draft->noted = &old;
-    if (H5Dread_chunk(dataset, H5P_DEFAULT, corner, &skipped, &untouched) < 0) pt_hdf5_excuse("");
+    if (H5Dread_chunk(dataset, H5P_DEFAULT, corner, skipped, &untouched) < 0) pt_hdf5_excuse("");
     draft->noted = NULL;
-    if (old.size && old.size != new_size) draft->false_end = old.offset + old.size;
+    return old;
+}
+
+static void enter_chunk(pt_hdf5_draft *draft, hid_t dataset, const hsize_t *corner, pt_extent tile) {
+    uint32_t skipped = 0;
+    pt_extent old = draft->fresh ? (pt_extent){0} : old_chunk(draft, dataset, corner, &skipped);
+    /* Only when a chunk's size changes does libhdf5 forget which filters the old one skipped. */
+    if (skipped && old.size == tile.size && tile.size > 1) {
+        enter_chunk(draft, dataset, corner, (pt_extent){tile.offset, tile.size - 1});
+        old = old_chunk(draft, dataset, corner, &skipped);
+    }
+    /* libhdf5 would give the place of a chunk's old bytes to another chunk, where a reader with the old index would
+     * take it for the first. It forgets only a place that ends the file, so it is told that this one does. */
+    if (old.size && old.size != tile.size && !draft->paged) draft->false_end = old.offset + old.size;
+    draft->tile = tile;
+    H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, corner, (size_t)tile.size, &stand_in);
+    draft->tile.size = draft->false_end = 0;
+}
+
+static void enter_scalar(pt_hdf5_draft *draft, hid_t dataset, pt_extent tile) {
+    hid_t type = H5Dget_type(dataset);
+    draft->tile = tile;
+    H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, &stand_in);
+    draft->tile.size = 0;
+    pt_hdf5_drop(type);
 }
 
 void pt_hdf5_draft_enter(pt_hdf5_draft *draft, hid_t dataset, const hsize_t *corner, pt_extent tile) {
-    hid_t type = corner ? H5I_INVALID_HID : H5Dget_type(dataset);
-    if (corner && !draft->fresh && !draft->paged) retire_chunk(draft, dataset, corner, tile.size);
-    draft->tile = tile;
     if (corner)
-        H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, corner, (size_t)tile.size, &stand_in);
+        enter_chunk(draft, dataset, corner, tile);
     else
-        H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, &stand_in);
-    draft->tile.size = draft->false_end = 0;
-    pt_hdf5_drop(type);
+        enter_scalar(draft, dataset, tile);
 }
 
 void pt_hdf5_draft_close(pt_hdf5_draft *draft) {
