@@ -42,6 +42,12 @@ pt_type pt_tdb_type(uint8_t datatype) {
     return is_time(datatype) ? PT_I64 : datatype < PT_COUNT(datatypes) ? datatypes[datatype].type : PT_NO_TYPE;
 }
 
+uint8_t pt_tdb_datatype_of(pt_type type) {
+    uint8_t datatype = 0;
+    while (datatype < PT_COUNT(datatypes) && datatypes[datatype].type != type) datatype++;
+    return datatype;
+}
+
 int pt_tdb_datatype_size(uint8_t datatype) {
     return is_time(datatype) ? 8 : datatype < PT_COUNT(datatypes) ? datatypes[datatype].size : 0;
 }

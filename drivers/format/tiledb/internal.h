@@ -39,6 +39,8 @@ PT_MUST_USE bool pt_tdb_resolve_commits(pt_tdb_folder *folder, pt_source *source
 /* schema.c */
 
 PT_MUST_USE bool pt_tdb_check_version(uint32_t version, pt_error *err);
+/* For a real type other than float16. */
+uint8_t pt_tdb_datatype_of(pt_type type);
 /* The bytes of a value, or 0 for an unknown datatype. */
 int pt_tdb_datatype_size(uint8_t datatype);
 pt_phrase pt_tdb_datatype_name(uint8_t datatype);
@@ -174,6 +176,10 @@ bool pt_tdb_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose
 void pt_tdb_file_clear(pt_tdb_file *file);
 
 /* metadata.c */
+
+/* What keys start with, for JSON text and for an array's attribute. */
+#define PT_TDB_JSON_KEY "__pantile_json."
+#define PT_TDB_ARRAY_KEY "__tiledb_attr."
 
 /* Gives the nodes their attributes as of `at`. */
 PT_MUST_USE bool pt_tdb_read_metadata(pt_catalog *catalog, pt_tdb_folder *folder, pt_source *source, int64_t at,

@@ -71,7 +71,7 @@ static pt_node *owner_of(const pt_catalog *catalog, const char **key) {
     const char *name = *key;
     char path[PT_MAX_PATH + 1] = "";
     pt_node *owner = catalog->nodes[0];
-    if (!strip(&name, "__tiledb_attr.")) return owner;
+    if (!strip(&name, PT_TDB_ARRAY_KEY)) return owner;
     for (size_t length = 0; length < PT_MAX_PATH && name[length]; length++) {
         pt_node *node = length && name[length] == '.' ? pt_catalog_find(catalog, path) : NULL;
         if (node) owner = node, *key = name + length + 1;
@@ -101,7 +101,7 @@ static bool put_json(pt_node *node, const char *key, pt_bytes text, pt_error *er
 /* TileDB-Py stores a NumPy array as its cells and its shape. What is neither numbers nor UTF-8 is given as bytes. */
 static bool give(gathering *self, pt_catalog *catalog, const char *key, const pt_tdb_entry *entry, pt_error *err) {
     if (strip(&key, "__np_shape_")) return true;
-    bool is_json = strip(&key, "__pantile_json."), as_list = strip(&key, "__np_flat_");
+    bool is_json = strip(&key, PT_TDB_JSON_KEY), as_list = strip(&key, "__np_flat_");
     pt_node *node = owner_of(catalog, &key);
     pt_type type = pt_tdb_type(entry->datatype);
     pt_bytes value = entry->value;

@@ -47,6 +47,8 @@ typedef struct pt_tdb_schema {
     pt_tdb_attribute *attributes;
     pt_tdb_pipeline validity_filters;
     const char *foreign; /* NULL, or something in it that Pantile does not write */
+    uint8_t *content;    /* NULL, or its stored bytes, from malloc */
+    pt_bytes head, tail; /* those before and after the attributes, in its own content or an earlier one's */
     struct pt_tdb_schema *earlier;
 } pt_tdb_schema;
 
@@ -148,6 +150,15 @@ PT_MUST_USE bool pt_tdb_commit_document(pt_tdb_fragment *const *fragments, int c
 PT_MUST_USE bool pt_tdb_put_changes(pt_tdb_builder *entries, const pt_node *node, json_object *before, pt_error *err);
 PT_MUST_USE bool pt_tdb_metadata_document(const pt_tdb_builder *entries, int64_t first, int64_t last,
                                           pt_documents *documents, pt_error *err);
+
+/* Where `codec`, `shuffle` and `checksum` ask for other filters, puts a schema of that name with those on top of the
+ * latest. `schema_is_new` tells, and pt_tdb_rollback undoes it. */
+PT_MUST_USE bool pt_tdb_recode(pt_catalog *catalog, const pt_options *options, const pt_tdb_name *name, pt_error *err);
+
+/* A new fragment has its schema's version, so that the TileDB that made the array still reads it. */
+static inline uint32_t pt_tdb_written_version(const pt_tdb_array *array) {
+    return (uint32_t)pt_min(array->schema->version, PT_TDB_WRITTEN_VERSION);
+}
 
 /* Entries of the format's table. */
 PT_MUST_USE bool pt_tdb_define(pt_catalog *catalog, pt_node *node, const pt_value *fill, const pt_options *options,

@@ -161,7 +161,9 @@ static bool take_content(pt_tdb_cursor *cursor, pt_tdb_schema *schema, pt_error 
     if (ndim > PT_MAX_DIMS) return pt_fail(err, PT_E_LIMIT, "it has more dimensions than the limit of %d", PT_MAX_DIMS);
     while (schema->ndim < (int)ndim)
         if (!take_dimension(cursor, schema, schema->ndim++, err)) return false;
+    schema->head = (pt_bytes){schema->content, cursor->at - schema->content};
     if (!take_attributes(cursor, schema, err)) return false;
+    schema->tail = (pt_bytes){cursor->at, cursor->left};
     skip_labels_and_enumerations(cursor, schema);
     return take_current_domain(cursor, schema, err) && (!cursor->overrun || damaged("it is cut short", err));
 }
@@ -170,10 +172,9 @@ static bool take_schema(const pt_tdb_object *object, pt_bytes bytes, void *schem
     (void)object;
     pt_tdb_cursor file = pt_tdb_cursor_of(bytes);
     pt_tdb_builder content = {0};
-    bool ok = pt_tdb_generic_parse(&file, PT_MAX_DOCUMENT_BYTES, &content, err) &&
-              take_content(&(pt_tdb_cursor){content.bytes, .left = content.size}, schema, err);
-    free(content.bytes);
-    return ok;
+    bool ok = pt_tdb_generic_parse(&file, PT_MAX_DOCUMENT_BYTES, &content, err);
+    ((pt_tdb_schema *)schema)->content = content.bytes;
+    return ok && take_content(&(pt_tdb_cursor){content.bytes, .left = content.size}, schema, err);
 }
 
 void pt_tdb_schema_free(pt_tdb_schema *schema) {
@@ -181,6 +182,7 @@ void pt_tdb_schema_free(pt_tdb_schema *schema) {
     for (int d = 0; d < schema->ndim; d++) free(schema->dimensions[d].name);
     for (int i = 0; i < schema->attribute_count; i++) free(schema->attributes[i].name);
     free(schema->attributes);
+    free(schema->content);
     free(schema);
 }
 

@@ -7,6 +7,9 @@ const pt_format pt_tiledb_format = {
     .suffix = ".tiledb",
     .open = pt_tdb_open,
     .layering = &pt_tdb_layering,
+    .define = pt_tdb_define,
+    .check_shape = pt_tdb_check_shape,
+    .check_attributes = pt_tdb_check_attributes,
     .has_groups = true,
     .needs_names = true,
 };

@@ -1,0 +1,28 @@
+/* What the files of the writer share. */
+#ifndef PT_TILEDB_WRITE_H
+#define PT_TILEDB_WRITE_H
+
+#include <stdlib.h>
+
+#include "drivers/format/tiledb/internal.h"
+
+/* After its length in a field of `size` bytes. */
+static inline void pt_tdb_put_text(pt_tdb_builder *builder, const char *text, int size) {
+    pt_tdb_put_field(builder, strlen(text), size);
+    pt_tdb_put(builder, text, (int64_t)strlen(text));
+}
+
+/* As a generic tile. */
+void pt_tdb_put_tile(pt_tdb_builder *file, const pt_tdb_builder *content);
+PT_MUST_USE bool pt_tdb_add_tile(pt_documents *documents, const char *key, const pt_tdb_builder *content,
+                                 pt_error *err);
+/* Frees the content. */
+PT_MUST_USE bool pt_tdb_add_document(pt_documents *documents, const char *key, pt_tdb_builder *content, pt_error *err);
+
+/* Puts a copy that can be changed on top of a latest schema that is stored. */
+PT_MUST_USE bool pt_tdb_renew_schema(pt_tdb_array *array, pt_error *err);
+
+/* Takes those past `count` out of a new schema, and drops that if it then has no more than the one before. */
+void pt_tdb_keep_attributes(pt_catalog *catalog, int count);
+
+#endif
