@@ -136,6 +136,8 @@ typedef struct pt_store_ops {
     /* On the rank that leads: takes the writer's lease on the root, or fails with PT_E_CONFLICT. NULL for a store that
      * cannot be written. */
     bool (*claim)(pt_store *store, pt_error *err);
+    /* Gives it up before the close. The other ranks hear of that at the next briefing. */
+    void (*release)(pt_store *store);
     /* Whether anything but an empty folder is at the root. */
     bool (*occupied)(pt_store *store, bool *occupied, pt_error *err);
 
@@ -167,6 +169,7 @@ struct pt_store {
     /* Whatever is at the root may be the remains of a dataset that was never committed. The lease carries this from
      * one holder to the next, until one clears it before closing. */
     bool unfinished;
+    bool tidy;   /* other readers trip over stray names in its folders, so uploads wait at its root */
     bool is_top; /* the root is a whole bucket, so it has no parent */
 };
 

@@ -166,6 +166,38 @@ static void follow_holders(const planner *p, const int64_t *tile, const pt_parts
     if (item->leaders_own || may_not_fetch) task->owner = task->leader;
 }
 
+/* A rank that holds a slab of a file's slowest axis would have whole rounds to itself, so there leaders encode. */
+static bool is_spread(const pt_plan_item *item, const pt_box_set *held) {
+    const pt_view *view = item->view;
+    int slowest = item->sequence->by_column ? view->ndim - 1 : 0;
+    if (item->deal.rounds == 1 || item->writers->seats > 1 || pt_view_hides(view, slowest)) return true;
+    int axis = slowest ? held->ndim - 1 : 0;
+    pt_box first, all;
+    pt_box_set_get(held, 0, &first);
+    pt_box_set_bounds(held, &all);
+    return first.low[axis] == all.low[axis] && first.high[axis] == all.high[axis];
+}
+
+static void follow_deal(const planner *p, const int64_t *tile, const pt_parts *parts, pt_task *task) {
+    const pt_plan_item *item = p->item;
+    int64_t position = pt_sequence_position(item->sequence, tile), hand = pt_hand_of(&item->deal, position);
+    task->item = p->number;
+    task->round = hand / item->deal.players;
+    task->place = position - pt_hand_start(&item->deal, hand);
+    task->owner = task->leader = pt_writer_at(item->writers, hand);
+    if (task->kind == PT_TASK_WHOLE && parts->count && is_spread(item, p->held))
+        task->owner = pt_box_set_rank(parts->set, choose_holder(item, tile, parts, OWNER_SLACK, task->leader));
+}
+
+/* The cells of a tile that have to have values. */
+static int64_t count_stored_cells(const pt_plan_item *item, const int64_t *tile) {
+    pt_box tiles, stored;
+    if (item->sequence) return pt_sequence_tile_cells(item->sequence, tile, &stored) ? pt_box_cells(&stored) : 0;
+    pt_box_unit(&tiles, item->grid->ndim, tile);
+    pt_grid_cells(item->grid, &tiles, &stored);
+    return pt_box_cells(&stored);
+}
+
 static bool add_task(planner *p, const pt_task *task) {
     pt_task *added = pt_list_add(p->tasks, 1, p->err);
     if (added) *added = *task;
@@ -175,7 +207,7 @@ static bool add_task(planner *p, const pt_task *task) {
 static bool add_tile(planner *p, const int64_t *tile, const pt_parts *parts) {
     const pt_grid *grid = p->item->grid;
     pt_task task = {.tile = pt_grid_tile_number(grid, tile), .parts = (int32_t)parts->count};
-    if (!parts->count) {
+    if (!parts->count && !p->item->sequence) {
         set_round(p, p->held, p->leading_box, &task);
         task.owner = task.leader;
         task.kind = PT_TASK_UNTOUCHED;
@@ -183,11 +215,10 @@ static bool add_tile(planner *p, const int64_t *tile, const pt_parts *parts) {
     }
     int64_t covered = 0;
     for (pt_share share = {0}; pt_parts_next_share(parts, &share);) covered += share.cells;
-    pt_box tiles, stored;
-    pt_box_unit(&tiles, grid->ndim, tile);
-    pt_grid_cells(grid, &tiles, &stored);
-    task.kind = covered < pt_box_cells(&stored) ? PT_TASK_PARTIAL : PT_TASK_WHOLE;
-    if (p->item->stripes.size)
+    task.kind = covered < count_stored_cells(p->item, tile) ? PT_TASK_PARTIAL : PT_TASK_WHOLE;
+    if (p->item->sequence)
+        follow_deal(p, tile, parts, &task);
+    else if (p->item->stripes.size)
         follow_stripes(p, tile, &task);
     else
         follow_holders(p, tile, parts, &task);
@@ -317,7 +348,24 @@ static bool plan_stripes(planner *p) {
     return true;
 }
 
+/* The tiles in this rank's hands in which it has no part. */
+static bool plan_hands(planner *p) {
+    const pt_deal *deal = &p->item->deal;
+    for (int64_t hand = pt_writer_turn(p->item->writers, p->rank); hand < deal->rounds * deal->players;
+         hand += deal->players) {
+        for (int64_t position = pt_hand_start(deal, hand); position < pt_hand_start(deal, hand + 1); position++) {
+            int64_t tile[PT_MAX_DIMS];
+            pt_parts parts;
+            pt_sequence_tile(p->item->sequence, position, tile);
+            if (!pt_plan_parts(p->item, tile, p->found, &parts, p->err)) return false;
+            if (!pt_parts_share_of(&parts, p->rank).cells && !add_tile(p, tile, &parts)) return false;
+        }
+    }
+    return true;
+}
+
 static bool plan_as_writer(planner *p) {
+    if (p->item->sequence) return plan_hands(p);
     if (p->item->stripes.size) return plan_stripes(p);
     for (int client = p->rank; (client = pt_client_of(p->item->writers, client).next) >= 0;)
         if (!plan_boxes_of(p, client)) return false;

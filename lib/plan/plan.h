@@ -5,6 +5,7 @@
 
 #include "lib/geometry/view.h"
 #include "lib/plan/box_set.h"
+#include "lib/plan/sequence.h"
 #include "lib/plan/writers.h"
 
 /* Of a file that ranks share, cut into stripes that the writers take in turn. A tile is no longer than a stripe. Its
@@ -27,11 +28,15 @@ typedef struct {
     const pt_writers *writers; /* the only ranks that store, or fetch what a write keeps; NULL for reading */
     bool leaders_own;          /* nothing is gained by coding a tile before it goes to its leader */
     pt_stripes stripes;
+    /* NULL, or the order of a file. Each tile of the deal then has a task, whether the boxes meet it or not, and the
+     * writer of its hand leads it. The boxes lie in those tiles. */
+    const pt_sequence *sequence;
+    pt_deal deal;
 } pt_plan_item;
 
 typedef enum {
     PT_TASK_WHOLE,     /* the boxes cover the tile */
-    PT_TASK_PARTIAL,   /* they cover some of it */
+    PT_TASK_PARTIAL,   /* they leave some of its cells as they are */
     PT_TASK_UNTOUCHED, /* they miss it, but its group is written, so the leader carries it over */
     PT_TASK_GROUP      /* not a tile: the leader starts on a group */
 } pt_task_kind;

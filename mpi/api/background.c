@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "mpi/api/changes.h"
+#include "mpi/api/versions.h"
 #include "mpi/engine/backstage.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/requests.h"
@@ -48,7 +49,8 @@ struct pt_background {
 
 bool pt_background_open(pantile_dataset *dataset, const char *uri, pt_error *err) {
     pt_engine *engine = &dataset->context->engine;
-    if (!dataset->options.background || !dataset->writable || !engine->has_background || dataset->format->one_object)
+    if (!dataset->options.background || !dataset->writable || !engine->has_background || dataset->format->one_object ||
+        dataset->format->layering)
         return true;
     pt_background *b = dataset->background = calloc(1, sizeof *b);
     if (b) b->engine = engine;
@@ -252,7 +254,11 @@ static pantile_dataset *background_dataset(const pt_item *item) {
 bool pt_write_items(pantile_context *context, const pt_item *items, int count, pt_error *err) {
     for (int first = 0, end = 0; first < count; first = end) {
         pantile_dataset *dataset = background_dataset(&items[first]);
-        while (end < count && background_dataset(&items[end]) == dataset) end++;
+        if (items[first].array.format->layering) {
+            if (!pt_versions_write(items[first].array.preparation.owner, &items[end++], err)) return false;
+            continue;
+        }
+        while (end < count && !items[end].array.format->layering && background_dataset(&items[end]) == dataset) end++;
         if (!(dataset ? write_behind(dataset, items + first, end - first, err)
                       : pt_write(&context->engine, items + first, end - first, err)))
             return false;

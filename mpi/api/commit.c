@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/json.h"
-#include "mpi/api/handles.h"
+#include "mpi/api/versions.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/requests.h"
 
@@ -20,16 +20,21 @@ bool pt_dataset_will_change(pantile_dataset *dataset, int position, pt_error *er
     return true;
 }
 
+/* Whether cells were stored that only a commit shows. */
+static bool has_hidden_cells(const pantile_dataset *dataset) {
+    return (dataset->packing && dataset->packing->changed) || pt_versions_have_drafts(dataset);
+}
+
 bool pt_dataset_has_changes(const pantile_dataset *dataset) {
     for (int i = 0; i < dataset->committed_nodes; i++)
         if (dataset->states[i].changed) return true;
-    return dataset->catalog.count > dataset->committed_nodes || (dataset->packing && dataset->packing->changed);
+    return dataset->catalog.count > dataset->committed_nodes || has_hidden_cells(dataset);
 }
 
 static bool is_dirty(const pantile_dataset *dataset) {
     for (int i = 0; i < dataset->catalog.count; i++)
         if (dataset->catalog.nodes[i]->dirty) return true;
-    return dataset->aside || dataset->marked || (dataset->packing && dataset->packing->changed);
+    return dataset->aside || dataset->marked || has_hidden_cells(dataset);
 }
 
 bool pt_dataset_find_mark(pantile_dataset *dataset, pt_error *err) {
@@ -110,7 +115,9 @@ bool pt_dataset_take_place(pantile_dataset *dataset, pt_error *err) {
     pt_refresh_store(&dataset->context->engine, dataset->store);
     if (swapped) dataset->store->ops->set_aside(dataset->store, false);
     dataset->aside = dataset->store->unfinished = false;
-    return !swapped || !dataset->replaces || pt_dataset_clear_aside(dataset, err);
+    bool ok = !swapped || !dataset->replaces || pt_dataset_clear_aside(dataset, err);
+    if (dataset->format->layering) pt_versions_release(dataset);
+    return ok;
 }
 
 /* What follows the commit point: the dataset that was replaced goes, and so do the cells that a shrink dropped. */
@@ -136,9 +143,10 @@ bool pt_dataset_commit(pantile_dataset *dataset, pt_error *err) {
     if (!pt_brief_store(engine, dataset->store, err) || (dataset->catalog.count && !pt_dataset_make_room(dataset, err)))
         return false;
     pt_outcome result = {.marked = dataset->marked};
-    bool ok = (dataset->packing  ? add_to_object
-               : dataset->parted ? finish_upload
-                                 : store_documents)(dataset, &result, err);
+    bool ok = (dataset->format->layering ? pt_versions_commit
+               : dataset->packing        ? add_to_object
+               : dataset->parted         ? finish_upload
+                                         : store_documents)(dataset, &result, err);
     pt_team_broadcast(&engine->team, &result, sizeof result);
     dataset->marked = result.marked;
     /* Tiles that were packed behind a journal would hide it. */
@@ -180,6 +188,7 @@ void pt_dataset_rollback(pantile_dataset *dataset) {
     pt_parted_free(&dataset->parted);
     if (dataset->packing) pt_packing_rollback(dataset->packing, &dataset->catalog);
     pt_catalog_truncate(&dataset->catalog, dataset->committed_nodes);
+    if (dataset->format->layering) pt_versions_rollback(dataset);
     dataset->write_failed = false;
     dataset->rolled_back = true;
 }

@@ -1,6 +1,6 @@
 #include <limits.h>
 
-#include "mpi/api/handles.h"
+#include "mpi/api/versions.h"
 #include "mpi/engine/operations.h"
 
 /* One array may be open both as a dataset and as part of one. */
@@ -40,7 +40,8 @@ static bool check_copy(const pantile_array *source, const pantile_array *target,
 static bool copy_cells(const pantile_array *source, const pantile_array *target, const pt_array *from,
                        const pt_array *to, pt_error *err) {
     if (from->node->text_width) return pt_texts_copy(source, target, from, err);
-    return pt_copy(&target->dataset->context->engine, from, to, err) &&
+    return (to->format->layering ? pt_versions_copy(target->dataset, from, to, err)
+                                 : pt_copy(&target->dataset->context->engine, from, to, err)) &&
            pt_dataset_check_current(source->dataset, source->position, err);
 }
 

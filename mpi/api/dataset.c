@@ -6,6 +6,7 @@
 #include "drivers/format/summaries.h"
 #include "mpi/api/archive.h"
 #include "mpi/api/conventions.h"
+#include "mpi/api/versions.h"
 #include "mpi/engine/requests.h"
 
 bool pt_dataset_track_nodes(pantile_dataset *dataset, pt_error *err) {
@@ -119,6 +120,8 @@ static bool open_existing(pantile_dataset *dataset, const char *uri, pt_error *e
                        store->name);
     if (dataset->writable && !dataset->format->suffix && !pt_dataset_check_writable(dataset, 0, err)) return false;
     store->unfinished = false;
+    store->tidy = dataset->format->layering;
+    if (dataset->writable && dataset->format->layering) pt_versions_release(dataset);
     dataset->committed_nodes = dataset->catalog.count;
     if (!pt_team_agree(&engine->team, pt_dataset_track_nodes(dataset, err) && pt_dataset_freeze(dataset, err), err))
         return false;
@@ -150,6 +153,7 @@ static bool open_or_create(pantile_dataset *dataset, pantile_mode mode, pt_error
     }
     dataset->format = pt_format_for(dataset->options.format, store->name, err);
     if (!dataset->format || !pt_dataset_check_root(dataset, err)) return false;
+    store->tidy = dataset->format->layering;
     dataset->aside = true;
     dataset->replaces = occupied;
     dataset->replaces_object = old && old->one_object;
@@ -158,12 +162,23 @@ static bool open_or_create(pantile_dataset *dataset, pantile_mode mode, pt_error
     return start_packing(dataset, err);
 }
 
+/* Writers of a versioned array hold the lease only to create it or to commit, so it is worth waiting for. Its name may
+ * not tell that it is one. */
+static bool claim(pantile_dataset *dataset, pantile_mode mode, pt_error *err) {
+    pt_error unknown;
+    bool overwrites = mode == PANTILE_OVERWRITE;
+    const pt_format *format = pt_format_for(dataset->options.format, dataset->store->name, &unknown);
+    if (format && format->layering) return pt_dataset_claim(dataset, overwrites, true, err);
+    if (pt_dataset_claim(dataset, overwrites, false, err)) return true;
+    return err->status == PT_E_CONFLICT && !format && recognise(dataset, &format, &unknown) && format &&
+           format->layering && pt_dataset_claim(dataset, overwrites, true, err);
+}
+
 static bool open_dataset(pantile_dataset *dataset, const char *uri, pantile_mode mode, pt_error *err) {
     pt_store *store = dataset->store;
     bool only_creates = mode == PANTILE_CREATE || mode == PANTILE_OVERWRITE;
     if ((only_creates && !pt_format_for(dataset->options.format, store->name, err)) ||
-        !pt_brief_store(&dataset->context->engine, store, err) ||
-        (dataset->writable && !pt_dataset_claim(dataset, mode == PANTILE_OVERWRITE, err)))
+        !pt_brief_store(&dataset->context->engine, store, err) || (dataset->writable && !claim(dataset, mode, err)))
         return false;
     return mode == PANTILE_READ || mode == PANTILE_UPDATE ? open_existing(dataset, uri, err)
                                                           : open_or_create(dataset, mode, err);
@@ -182,6 +197,7 @@ static bool free_dataset(pantile_dataset *dataset) {
     json_object_put(dataset->phony_names);
     pt_parted_free(&dataset->parted);
     pt_packing_free(&dataset->packing);
+    pt_versions_free(dataset);
     pt_catalog_free(&dataset->catalog);
     pt_store_close(&dataset->store);
     LIST_REMOVE(dataset, link);

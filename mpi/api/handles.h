@@ -66,6 +66,7 @@ typedef struct {
 } pt_node_state;
 
 typedef struct pt_background pt_background;
+typedef struct pt_versions pt_versions;
 
 struct pantile_dataset {
     pantile_context *context;
@@ -86,6 +87,7 @@ struct pantile_dataset {
     bool write_failed, rolled_back;
     pt_parted *parted;
     pt_packing *packing;
+    pt_versions *versions;     /* NULL until a versioned array is written */
     pt_background *background; /* NULL where writes block */
     uint64_t identity;         /* of its root when it was opened, on rank 0 */
     double checked;            /* when that was last found to be the same */
@@ -190,7 +192,10 @@ PT_MUST_USE bool pt_dataset_find_mark(pantile_dataset *dataset, pt_error *err);
 
 /* place.c: all are collective. */
 
-PT_MUST_USE bool pt_dataset_claim(pantile_dataset *dataset, bool overwrites, pt_error *err);
+/* With `waits`, for as long as the option `deadline` says. */
+PT_MUST_USE bool pt_dataset_claim(pantile_dataset *dataset, bool overwrites, bool waits, pt_error *err);
+/* The waiting alone, on rank 0. */
+PT_MUST_USE bool pt_dataset_await_lease(pantile_dataset *dataset, pt_error *err);
 PT_MUST_USE bool pt_dataset_is_occupied(pantile_dataset *dataset, bool *occupied, pt_error *err);
 /* Refuses a member of a group, opened by its own path. */
 PT_MUST_USE bool pt_dataset_check_root(const pantile_dataset *dataset, pt_error *err);

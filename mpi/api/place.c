@@ -1,6 +1,7 @@
 /* Takes the place for a dataset that is written. A file system builds a new one aside and swaps. A bucket cannot
  * rename, so there the old one is removed, as late as possible and its metadata first. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "drivers/format/zarr/zarr.h"
 #include "mpi/api/archive.h"
@@ -40,13 +41,22 @@ static bool claim_and_look_above(pantile_dataset *dataset, pt_error *err) {
     return ok;
 }
 
-bool pt_dataset_claim(pantile_dataset *dataset, bool overwrites, pt_error *err) {
+bool pt_dataset_await_lease(pantile_dataset *dataset, pt_error *err) {
+    double end = pt_now() + (double)dataset->options.deadline;
+    while (!dataset->store->ops->claim(dataset->store, err)) {
+        if (err->status != PT_E_CONFLICT || pt_now() > end) return false;
+        nanosleep(&(struct timespec){0, 20000000}, NULL);
+    }
+    return true;
+}
+
+bool pt_dataset_claim(pantile_dataset *dataset, bool overwrites, bool waits, pt_error *err) {
     pt_engine *engine = &dataset->context->engine;
     pt_store *store = dataset->store;
     if (!store->ops->claim)
         return pt_fail(err, PT_E_ACCESS, "%s can only be read; for a bucket, use its s3:// or gs:// name", store->name);
-    bool ok =
-        engine->team.rank != 0 || ((!overwrites || check_apart(dataset, err)) && claim_and_look_above(dataset, err));
+    bool ok = engine->team.rank != 0 || ((!overwrites || check_apart(dataset, err)) &&
+                                         (waits ? pt_dataset_await_lease : claim_and_look_above)(dataset, err));
     if (!pt_team_follow(&engine->team, ok, err)) return false;
     pt_team_broadcast(&engine->team, &store->unfinished, sizeof store->unfinished);
     pt_team_broadcast(&engine->team, &dataset->in_group, sizeof dataset->in_group);
@@ -90,6 +100,7 @@ static int kind_of(const char *key) {
     for (int i = 0; pt_format_at(i); i++)
         for (const char *const *name = pt_format_at(i)->document_names; name && *name; name++)
             if (!strcmp(*name, slash ? slash + 1 : key)) return slash ? DOCUMENT : ROOT_DOCUMENT;
+    if (is_inside(key, "__schema")) return ROOT_DOCUMENT;
     return DATA;
 }
 

@@ -1,6 +1,7 @@
 /* Copying: pass by pass, ranks read whole tiles of the target into staging memory, and write them. */
-#include "lib/plan/passes.h"
+#include "mpi/engine/filing.h"
 #include "mpi/engine/operations.h"
+#include "mpi/engine/packing.h"
 #include "mpi/engine/schedule.h"
 
 #define ENOUGH_STAGING (32 * PT_MIB) /* more would only fault pages in */
@@ -15,15 +16,21 @@ static bool read_pass(copier *c, pt_error *err) {
     return c->from.array.reduction ? pt_reduce(c->engine, &c->from, err) : pt_read(c->engine, &c->from, 1, err);
 }
 
+static bool add_boxes(const copier *c, const int64_t *pass, pt_layout *layout, pt_error *err) {
+    if (pt_filing_of(&c->to.array)) return pt_file_start_pass(&c->plan, *pass, &c->to.array, c->engine, layout, err);
+    pt_box boxes[2 * PT_MAX_DIMS + 1];
+    int count = pt_pass_boxes(&c->plan, pass, c->engine->team.rank, boxes);
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) ok = pt_layout_add(layout, c->engine, &boxes[i], NULL, err);
+    return ok;
+}
+
 static bool run_pass(copier *c, const int64_t *pass, int ndim, pt_error *err) {
     pt_engine *engine = c->engine;
-    pt_box boxes[2 * PT_MAX_DIMS + 1];
-    int count = pt_pass_boxes(&c->plan, pass, engine->team.rank, boxes);
     pt_layout layout;
     pt_layout_init(&layout, engine, ndim, PT_OVERLAP_ERROR);
     layout.checked = true;
-    bool ok = true;
-    for (int i = 0; ok && i < count; i++) ok = pt_layout_add(&layout, engine, &boxes[i], NULL, err);
+    bool ok = add_boxes(c, pass, &layout, err);
     c->from.layout = c->to.layout = &layout;
     ok = pt_layout_share(&layout, engine, ok, err) && read_pass(c, err);
     engine->progress_start += engine->progress_span;
@@ -68,8 +75,12 @@ bool pt_copy(pt_engine *engine, const pt_array *source, const pt_array *target, 
     /* Each pass ends by waiting for its last requests, so it is several times what is kept in flight. */
     int64_t in_flight = pt_max(source->store->read_ahead, target->store->write_behind);
     int64_t most = least + (spare - pt_min(spare / 2, pt_max(spare / 4, 2 * in_flight))) / (tile_size + tasks);
-    pt_passes_plan(&c.plan, &from, &to, engine->team.size, most,
-                   pt_divide_up(pt_max(ENOUGH_STAGING, 4 * in_flight), tile_size + tasks));
+    int64_t enough = pt_divide_up(pt_max(ENOUGH_STAGING, 4 * in_flight), tile_size + tasks);
+    if (pt_filing_of(target))
+        pt_file_plan_passes(&c.plan, &from, target, engine->team.size, most, enough,
+                            spare - (most - least) * (tile_size + tasks));
+    else
+        pt_passes_plan(&c.plan, &from, &to, engine->team.size, most, enough);
 
     int64_t size = c.plan.rank_tiles * tile_size, pass[PT_MAX_DIMS];
     c.from.data = c.to.data = pt_pool_take(&engine->pool, size);

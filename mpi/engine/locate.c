@@ -5,6 +5,7 @@
 
 #include "drivers/format/summaries.h"
 #include "mpi/engine/layers.h"
+#include "mpi/engine/packing.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/search.h"
 
@@ -67,7 +68,8 @@ pt_summary pt_summarise_tile(const pt_kernels *kernels, const pt_array *array, c
     pt_box box;
     pt_region region = {.cells = *cells};
     pt_view_whole(&all, grid);
-    if (pt_view_tile_cells(&all, grid, tile, &box))
+    const pt_filing *filing = pt_filing_of(array);
+    if (filing ? pt_sequence_tile_cells(&filing->sequence, tile, &box) : pt_view_tile_cells(&all, grid, tile, &box))
         region.offset = pt_view_place(&all, grid, tile, &box, region.stride);
     else
         box = (pt_box){.ndim = 1};

@@ -4,6 +4,7 @@
 #include "mpi/engine/stream.h"
 
 #define USEFUL_ROUND (64 * PT_MIB) /* ranks wait for each other once a round */
+#define USEFUL_HAND (32 * PT_MIB)
 #define PATCH_SIZE (4 * PT_MIB)
 
 /* What the ranks tell each other after a round: its bytes, and the first task for which the next has no room. */
@@ -12,6 +13,7 @@ enum { BYTES, ITEM, BOX, ROUND, FACTS };
 typedef struct {
     int64_t item, tile;
     pt_extent extent;
+    pt_summary summary;
 } note;
 
 struct pt_packer {
@@ -26,6 +28,10 @@ struct pt_packer {
     pt_list reachable;      /* the schedule's spots up to the round's end */
     pt_list starts;         /* of each rank's leaving bytes, and their end */
     pt_extent leaving;      /* what is left of this rank's */
+
+    /* In a file with a sequence, a round is one of its deal. */
+    int64_t next_round;
+    pt_sink *early; /* tiles that wait for those before them, in order */
 };
 
 typedef struct {
@@ -42,12 +48,33 @@ int64_t pt_pack_least(const pt_engine *engine, const pt_array *array) {
            (array->packing->stream ? pt_stream_least(array->packing->stream, array->packing->end) : 0);
 }
 
-void pt_packer_take(pt_packer *packer, pt_sink *sink) {
-    const pt_task *task = ((const pt_tile_job *)sink->job)->task;
-    pt_bytes stored = sink->bytes;
-    ((note *)packer->notes.entries)[packer->noted++] = (note){task->item, task->tile, {packer->filled, stored.size}};
-    memcpy(packer->buffers[0] + packer->filled, stored.bytes, (size_t)stored.size);
-    packer->filled += stored.size;
+int64_t pt_pack_hand(const pt_array *array, int64_t spare) {
+    return 1 + pt_min(USEFUL_HAND, spare / 5) / (pt_array_tile_bound(array) + PT_SIZEOF(note));
+}
+
+static const pt_task *task_of(const pt_sink *sink) {
+    return ((const pt_tile_job *)sink->job)->task;
+}
+
+static void pack(pt_packer *p, const pt_sink *sink) {
+    const pt_task *task = task_of(sink);
+    ((note *)p->notes.entries)[p->noted++] =
+        (note){task->item, task->tile, {p->filled, sink->bytes.size}, sink->summary};
+    memcpy(p->buffers[0] + p->filled, sink->bytes.bytes, (size_t)sink->bytes.size);
+    p->filled += sink->bytes.size;
+}
+
+void pt_packer_take(pt_packer *p, pt_sink *sink) {
+    pt_sink **link = &p->early;
+    while (*link && task_of(*link)->place < task_of(sink)->place) link = &(*link)->next;
+    sink->next = *link;
+    *link = sink;
+    pt_job_hold(sink->job, 1);
+    for (; p->early && (!p->packing->filing || task_of(p->early)->place == p->noted - p->settled);
+         p->early = p->early->next) {
+        pack(p, p->early);
+        pt_job_release(p->early->job);
+    }
 }
 
 static const pt_task *task_at(const pt_packer *p, int64_t index) {
@@ -70,7 +97,12 @@ static void tell_others(pt_packer *p) {
     own[BYTES] = p->filled;
     own[ITEM] = schedule->count;
     own[BOX] = own[ROUND] = 0;
-    for (int64_t i = schedule->next; i < schedule->tasks.count && room >= 0; i++) {
+    const pt_filing *filing = p->packing->filing;
+    if (filing && ++p->next_round < filing->deal.rounds) {
+        own[ITEM] = 0;
+        own[ROUND] = p->next_round;
+    }
+    for (int64_t i = schedule->next; !filing && i < schedule->tasks.count && room >= 0; i++) {
         const pt_task *task = task_at(p, i);
         if ((room -= bound_of(p, task)) >= 0) continue;
         own[ITEM] = task->item;
@@ -84,7 +116,8 @@ static void tell_others(pt_packer *p) {
 static void settle_round(pt_packer *p) {
     const pt_team *team = &p->schedule->engine->team;
     const int64_t *facts = p->facts.entries;
-    int64_t *starts = p->starts.entries, align = p->packing->stream ? 1 : p->schedule->items->array.align;
+    int64_t *starts = p->starts.entries,
+            align = p->packing->stream || p->packing->filing ? 1 : p->schedule->items->array.align;
     for (int64_t rank = 0; rank < team->size; rank++) {
         int64_t bytes = facts[FACTS * rank + BYTES];
         starts[rank] = bytes ? pt_round_up(p->end, align) : p->end;
@@ -120,7 +153,7 @@ static pt_admission admit_patch(pt_packer *p, pt_flow *flow) {
     if (!self) return PT_NOT_NOW;
     int64_t start = ((int64_t *)p->starts.entries)[p->schedule->engine->team.rank];
     int64_t size = pt_min(p->leaving.size, pt_round_up(PATCH_SIZE, p->schedule->items->array.align));
-    self->io.errand.request = (pt_request){PT_PATCH, "", .offset = p->leaving.offset, .size = size,
+    self->io.errand.request = (pt_request){PT_PATCH, p->packing->key, .offset = p->leaving.offset, .size = size,
                                            .data = p->buffers[1] + (p->leaving.offset - start)};
     p->leaving = (pt_extent){p->leaving.offset + size, p->leaving.size - size};
     pt_job_submit(&self->job, &self->io, p->packing->store);
@@ -161,14 +194,31 @@ static bool take_memory(pt_packer *p, int64_t spare, pt_error *err) {
         all = pt_plus(all, bound);
         tiles += bound > 0;
     }
-    p->capacity = pt_clamp(pt_min(all, pt_min(USEFUL_ROUND, spare / 5)), largest, PT_HUGE);
+    const pt_filing *filing = p->packing->filing;
+    p->capacity = filing ? largest * (pt_hand_start(&filing->deal, 1) - filing->deal.first)
+                         : pt_clamp(pt_min(all, pt_min(USEFUL_ROUND, spare / 5)), largest, PT_HUGE);
     for (int i = 0; i < 2; i++)
         if (!(p->buffers[i] = pt_pool_take(&engine->pool, p->capacity))) return pt_fail_memory(err);
     return pt_list_add(&p->facts, (int64_t)FACTS * engine->team.size, err) &&
            pt_list_add(&p->starts, engine->team.size + 1, err) && pt_list_add(&p->notes, tiles, err);
 }
 
+static void file_notes(const pt_filing *filing, const pt_list *notes) {
+    for (int64_t i = 0; i < notes->count; i++) {
+        const note *taken = (const note *)notes->entries + i;
+        int64_t tile[PT_MAX_DIMS];
+        pt_grid_numbered_tile(&filing->sequence.grid, taken->tile, tile);
+        int64_t position = pt_sequence_position(&filing->sequence, tile);
+        filing->offsets[position + 1] = taken->extent.offset + taken->extent.size;
+        filing->summaries[position] = taken->summary;
+    }
+}
+
 static bool enter_notes(const pt_packer *p, const pt_list *notes, pt_error *err) {
+    if (p->packing->filing) {
+        file_notes(p->packing->filing, notes);
+        return true;
+    }
     pt_placed *placed = pt_list_add(&p->packing->recent.tiles, notes->count, err);
     for (int64_t i = 0; placed && i < notes->count; i++) {
         const note *taken = (const note *)notes->entries + i;

@@ -8,6 +8,9 @@
 /* What it needs beside the flow. */
 int64_t pt_pack_least(const pt_engine *engine, const pt_array *array);
 
+/* The tiles of a hand in a file with a sequence, where that much memory is left beyond the least. */
+int64_t pt_pack_hand(const pt_array *array, int64_t spare);
+
 /* Collective. In place of pt_schedule_run, for items of one packing. A failure leaves that as it was. */
 PT_MUST_USE bool pt_pack(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit, pt_error *err);
 

@@ -9,9 +9,10 @@
 pt_packing *pt_packing_new(pt_engine *engine, pt_store *store, const pt_catalog *catalog) {
     pt_packing *packing = malloc(sizeof *packing);
     if (!packing) return NULL;
-    *packing = (pt_packing){store, pt_max(catalog->end, PT_HEAD_ROOM), catalog->count, .uncounted.limit = PT_HUGE};
+    *packing =
+        (pt_packing){store, "", NULL, pt_max(catalog->end, PT_HEAD_ROOM), catalog->count, .uncounted.limit = PT_HUGE};
     packing->recent.tiles = packing->kept.tiles = PT_LIST_OF(pt_placed, &packing->uncounted);
-    if (store->part_size && !(packing->stream = pt_stream_new(engine, store))) pt_packing_free(&packing);
+    if (store->part_size && !(packing->stream = pt_stream_new(engine, store, ""))) pt_packing_free(&packing);
     return packing;
 }
 

@@ -1,5 +1,5 @@
-/* A dataset whose tiles are packed at the end of its one object, as in HDF5. Rank 0 knows where they went, until a
- * commit enters that in the object's own metadata. */
+/* An object at whose end ranks pack tiles. Where it is a whole dataset, as in HDF5, rank 0 knows where they went until
+ * a commit enters that in the object's own metadata. */
 #ifndef PT_PACKING_H
 #define PT_PACKING_H
 
@@ -13,8 +13,19 @@ typedef struct {
     int64_t sorted; /* so many from the first */
 } pt_ledger;
 
+/* What an object that holds one array's tiles in a fixed order has in place of that; see filing.h. */
+typedef struct {
+    pt_sequence sequence;
+    pt_deal deal;          /* of the write in hand */
+    int64_t hand;          /* in a copy: the most tiles of one */
+    int64_t *offsets;      /* on rank 0: for each position, and then the end */
+    pt_summary *summaries; /* likewise, but for the end */
+} pt_filing;
+
 struct pt_packing {
     pt_store *store;
+    const char *key;
+    pt_filing *filing; /* or NULL */
     int64_t end;
     int filed_nodes;   /* those that the object's metadata has */
     bool changed;      /* tiles were stored since the last commit */
@@ -24,6 +35,10 @@ struct pt_packing {
     pt_ledger recent;
     pt_ledger kept; /* in a bucket: those of earlier commits */
 };
+
+static inline pt_filing *pt_filing_of(const pt_array *array) {
+    return array->packing ? array->packing->filing : NULL;
+}
 
 /* The catalog is empty for a new dataset. NULL when out of memory. */
 pt_packing *pt_packing_new(pt_engine *engine, pt_store *store, const pt_catalog *catalog);

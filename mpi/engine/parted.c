@@ -50,26 +50,14 @@ static bool set_up(pt_parted *parted, const pt_format *format, pt_catalog *catal
     return parted->tickets && parted->upload ? format->documents(catalog, &parted->header, err) : pt_fail_memory(err);
 }
 
-static bool begin_upload(pt_engine *engine, pt_parted *parted, pt_error *err) {
-    const pt_team *team = &engine->team;
-    const pt_store_ops *ops = parted->store->ops;
-    pt_request request = {PT_PART, parted->key, .upload = parted->upload};
-    if (!parted->count) return true;
-    if (!pt_team_follow(team, pt_run_requests(engine, parted->store, &request, team->rank == 0, err), err))
-        return false;
-    char ticket[PT_TICKET_SIZE] = "";
-    pt_text_append(ticket, sizeof ticket, "%s", ops->upload_ticket(parted->upload, 0));
-    pt_team_broadcast(team, ticket, sizeof ticket);
-    return pt_team_agree(team, team->rank == 0 || ops->upload_adopt(parted->upload, 0, ticket) || pt_fail_memory(err),
-                         err);
-}
-
 bool pt_parted_begin(pt_engine *engine, pt_store *store, const pt_format *format, pt_catalog *catalog, pt_parted **out,
                      pt_error *err) {
     pt_parted *parted = *out = calloc(1, sizeof *parted);
     if (parted) parted->store = store;
-    bool ok = pt_team_agree(&engine->team, parted ? set_up(parted, format, catalog, err) : pt_fail_memory(err), err) &&
-              parted && pt_brief_store(engine, store, err) && begin_upload(engine, parted, err);
+    bool ok =
+        pt_team_agree(&engine->team, parted ? set_up(parted, format, catalog, err) : pt_fail_memory(err), err) &&
+        parted && pt_brief_store(engine, store, err) &&
+        (!parted->count || pt_begin_shared_upload(engine, store, parted->key, parted->upload, parted->upload, err));
     if (!ok) pt_parted_free(out);
     return ok;
 }

@@ -53,6 +53,18 @@ bool pt_run_requests_beside(pt_engine *engine, pt_store *store, pt_request *requ
     return pt_flow_close(&flow, &unchecked) || unchecked.status != PT_E_MEMORY ? ok : pt_fail_memory(err);
 }
 
+bool pt_begin_shared_upload(pt_engine *engine, pt_store *store, const char *key, pt_upload *whole, pt_upload *parts,
+                            pt_error *err) {
+    const pt_team *team = &engine->team;
+    pt_request request = {PT_PART, key, .upload = whole};
+    if (!pt_team_follow(team, pt_run_requests(engine, store, &request, team->rank == 0, err), err)) return false;
+    char ticket[PT_TICKET_SIZE] = "";
+    pt_text_append(ticket, sizeof ticket, "%s", store->ops->upload_ticket(whole, 0));
+    pt_team_broadcast(team, ticket, sizeof ticket);
+    bool ok = (team->rank == 0 && parts == whole) || (parts && store->ops->upload_adopt(parts, 0, ticket));
+    return pt_team_agree(team, ok || pt_fail_memory(err), err);
+}
+
 void pt_refresh_store(pt_engine *engine, pt_store *store) {
     pt_lanes_settle(engine->lanes); /* an open iterator may be fetching */
     store->ops->forget(store);

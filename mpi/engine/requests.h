@@ -14,6 +14,11 @@ PT_MUST_USE bool pt_run_requests(pt_engine *engine, pt_store *store, pt_request 
 PT_MUST_USE bool pt_run_requests_beside(pt_engine *engine, pt_store *store, pt_request *requests, int64_t count,
                                         bool (*call)(pt_store *, pt_error *), pt_error *err);
 
+/* Collective, in a bucket. Rank 0 begins the upload `whole`, and each rank's `parts` becomes a share in it. That may be
+ * `whole` itself, or NULL for want of memory. */
+PT_MUST_USE bool pt_begin_shared_upload(pt_engine *engine, pt_store *store, const char *key, pt_upload *whole,
+                                        pt_upload *parts, pt_error *err);
+
 /* Makes later requests see what other ranks have stored. */
 void pt_refresh_store(pt_engine *engine, pt_store *store);
 

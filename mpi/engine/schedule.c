@@ -1,6 +1,7 @@
 #include "mpi/engine/schedule.h"
 
 #include "mpi/engine/operations.h"
+#include "mpi/engine/packing.h"
 #include "mpi/engine/stripes.h"
 
 static pt_plan_item plan_item(const pt_schedule *schedule, int number) {
@@ -11,6 +12,7 @@ static pt_plan_item plan_item(const pt_schedule *schedule, int number) {
         return (pt_plan_item){&node->grid, &item->array.view, &layout->all, .salt = number};
     bool replicated = layout->overlaps && layout->overlap == PT_OVERLAP_REPLICATED;
     bool stages = schedule->purpose == PT_TO_STAGE, led = !stages && pt_array_has_leaders(&item->array);
+    const pt_filing *filing = pt_filing_of(&item->array);
     return (pt_plan_item){&node->grid,
                           &item->array.view,
                           pt_layout_distinct(layout),
@@ -19,7 +21,9 @@ static pt_plan_item plan_item(const pt_schedule *schedule, int number) {
                           item->array.position,
                           &schedule->engine->writers,
                           .leaders_own = stages || (!led && item->array.format->shared_size),
-                          pt_stripes_of(&item->array)};
+                          pt_stripes_of(&item->array),
+                          filing ? &filing->sequence : NULL,
+                          filing ? filing->deal : (pt_deal){0}};
 }
 
 bool pt_schedule_fetches(const pt_schedule *schedule, const pt_task *task) {

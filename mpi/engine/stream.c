@@ -21,6 +21,7 @@ typedef struct {
 struct pt_stream {
     pt_engine *engine;
     pt_store *store;
+    const char *key;
     pt_upload *whole; /* on rank 0: begins and completes it, and knows only the parts that count */
     pt_upload *parts; /* NULL until it has begun */
     pt_pool uncounted;
@@ -49,14 +50,14 @@ static int64_t part_at(const pt_stream *s, int64_t offset) {
     return number + (offset - part_start(s, number)) / part_size(s, number);
 }
 
-pt_stream *pt_stream_new(pt_engine *engine, pt_store *store) {
+pt_stream *pt_stream_new(pt_engine *engine, pt_store *store, const char *key) {
     pt_stream *s = malloc(sizeof *s);
-    pt_upload *whole = s ? store->ops->upload_new(store, "") : NULL;
+    pt_upload *whole = s ? store->ops->upload_new(store, key) : NULL;
     if (!whole) {
         free(s);
         return NULL;
     }
-    *s = (pt_stream){engine, store, whole, .uncounted.limit = PT_HUGE};
+    *s = (pt_stream){engine, store, key, whole, .uncounted.limit = PT_HUGE};
     s->tickets = PT_LIST_OF(ticket, &s->uncounted);
     return s;
 }
@@ -102,16 +103,9 @@ int64_t pt_stream_least(const pt_stream *s, int64_t end) {
 }
 
 static bool begin_upload(pt_stream *s, pt_error *err) {
-    const pt_team *team = &s->engine->team;
-    const pt_store_ops *ops = s->store->ops;
-    pt_request request = {PT_PART, "", .upload = s->whole};
-    if (!pt_team_follow(team, pt_run_requests(s->engine, s->store, &request, team->rank == 0, err), err)) return false;
-    char name[PT_TICKET_SIZE] = "";
-    pt_text_append(name, sizeof name, "%s", ops->upload_ticket(s->whole, 0));
-    pt_team_broadcast(team, name, sizeof name);
-    pt_upload *parts = ops->upload_new(s->store, "");
-    bool ok = pt_team_agree(team, (parts && ops->upload_adopt(parts, 0, name)) || pt_fail_memory(err), err);
-    if (!ok && parts) ops->upload_free(parts);
+    pt_upload *parts = s->store->ops->upload_new(s->store, s->key);
+    bool ok = pt_begin_shared_upload(s->engine, s->store, s->key, s->whole, parts, err);
+    if (!ok && parts) s->store->ops->upload_free(parts);
     s->parts = ok ? parts : NULL;
     return ok;
 }
@@ -203,7 +197,7 @@ static pt_admission admit_leader(pt_stream *s, pt_flow *flow, int64_t number, in
         pt_error_set(pt_flow_error(flow), PT_E_MEMORY, "out of memory");
         return PT_NOT_NOW;
     }
-    self->io.errand.request = (pt_request){PT_PART, "", s->parts, start, size, part, .part = (int)number + 1};
+    self->io.errand.request = (pt_request){PT_PART, s->key, s->parts, start, size, part, .part = (int)number + 1};
     for (int rank = 0, sender = 0; rank < s->engine->team.size; rank++) {
         pt_extent share = share_of(s, number, rank);
         if (!share.size) continue;
@@ -286,11 +280,11 @@ static bool patch_image(pt_source *source, pt_request *requests, int count, pt_e
 
 static bool complete(pt_stream *s, const image *last, int64_t number, pt_error *err) {
     pt_request requests[] = {
-        {PT_PART, "", s->whole, last->start, last->tail.count, last->tail.entries, .part = (int)number + 1},
-        {PT_PART, "", s->whole, 0, part_size(s, 0), last->head, .part = 1}};
+        {PT_PART, s->key, s->whole, last->start, last->tail.count, last->tail.entries, .part = (int)number + 1},
+        {PT_PART, s->key, s->whole, 0, part_size(s, 0), last->head, .part = 1}};
     if (number == 0 && !s->parts) requests->kind = PT_FINISH;
     return pt_run_requests(s->engine, s->store, requests, 1 + (number > 0), err) &&
-           pt_run_requests(s->engine, s->store, &(pt_request){PT_FINISH, "", .upload = s->whole},
+           pt_run_requests(s->engine, s->store, &(pt_request){PT_FINISH, s->key, .upload = s->whole},
                            requests->kind == PT_PART, err);
 }
 
@@ -304,7 +298,7 @@ bool pt_stream_finish(pt_stream *s, const pt_format *format, pt_catalog *catalog
                   PT_LIST_OF(uint8_t, &s->uncounted)};
     uint8_t *tail = pt_list_add(&last.tail, last.end - start, err);
     if (tail && s->open.bytes) memcpy(tail, s->open.bytes, (size_t)(last.end - start));
-    bool ok = tail && format->add(catalog, &last.source, addition, err) &&
+    bool ok = tail && (!format || format->add(catalog, &last.source, addition, err)) &&
               patch_image(&last.source, &(pt_request){PT_RESIZE, "", .size = addition->end}, 1, err) &&
               complete(s, &last, number, err);
     pt_list_free(&last.tail);

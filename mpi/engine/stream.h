@@ -8,8 +8,8 @@
 
 typedef struct pt_stream pt_stream;
 
-/* NULL when out of memory. */
-pt_stream *pt_stream_new(pt_engine *engine, pt_store *store);
+/* NULL when out of memory. The key outlives it. */
+pt_stream *pt_stream_new(pt_engine *engine, pt_store *store, const char *key);
 /* An unfinished one leaves nothing behind. */
 void pt_stream_free(pt_stream *stream);
 
@@ -27,7 +27,7 @@ PT_MUST_USE bool pt_stream_collect(pt_stream *stream, pt_error *err);
 /* After any write. Unless it is `kept`, the stream goes back to where it was before it. */
 void pt_stream_settle(pt_stream *stream, bool kept);
 
-/* On rank 0: has the format add its metadata, and completes the upload. */
+/* On rank 0: has the format, unless NULL, add its metadata, and completes the upload. */
 PT_MUST_USE bool pt_stream_finish(pt_stream *stream, const pt_format *format, pt_catalog *catalog,
                                   pt_addition *addition, pt_error *err);
 

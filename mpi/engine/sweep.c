@@ -93,7 +93,7 @@ static bool cut_shared(pt_engine *engine, const pt_array *array, bool everything
 }
 
 bool pt_sweep(pt_engine *engine, const pt_array *array, unsigned axes, bool everything, pt_error *err) {
-    if (array->packing) return true; /* a tile that no index names is nowhere */
+    if (array->packing || array->format->layering) return true; /* a tile that no index names is nowhere */
     if (!pt_brief_store(engine, array->store, err) || !pt_array_prepare(array, err)) return false;
     if (array->format->shared_size) return cut_shared(engine, array, everything, err);
     sweeper s = {engine, array, everything, .padded = *array->node};

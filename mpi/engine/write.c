@@ -1,7 +1,9 @@
 /* Writing: ranks send their pieces of a split tile to its owner, which assembles and encodes it, and sends it on to
  * the leader of its group. One job plays all the parts that a rank has in a tile. */
+#include "drivers/format/layering.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/packer.h"
+#include "mpi/engine/packing.h"
 #include "mpi/engine/parted.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/schedule.h"
@@ -92,7 +94,11 @@ static bool assemble_and_encode(pt_job *job, pt_coder *coder, pt_error *err) {
     const pt_node *node = array->node;
     int64_t count = pt_grid_tile_layout(&node->grid, base->tile, NULL);
     pt_placing placing = pt_tile_job_placing(base, coder);
-    pt_coder_begin(coder, &node->chain, node->type, count, job->buffer, &placing.cells);
+    const pt_layering *layering = array->format->layering;
+    if (layering)
+        layering->begin(node, base->tile, coder, job->buffer, &placing.cells);
+    else
+        pt_coder_begin(coder, &node->chain, node->type, count, job->buffer, &placing.cells);
     if (!keep_other_cells(base, &placing.cells, count, coder, err)) return false;
     placing.cells.rounding = array->rounding.dropped ? &array->rounding : NULL;
     if (!pt_place_share(&placing, &base->own, NULL, PT_IN_TILE, PT_IN_MEMORY, err)) return false;
@@ -100,10 +106,12 @@ static bool assemble_and_encode(pt_job *job, pt_coder *coder, pt_error *err) {
         if (!pt_place_share(&placing, &partner->share, partner->piece, PT_IN_TILE, PT_IN_PIECE, err)) return false;
 
     self->encoded.size = 0;
-    if (!array->format->one_object && pt_cells_all_equal(&placing.cells, count, &node->fill)) return true;
+    if (!array->format->one_object && !layering && pt_cells_all_equal(&placing.cells, count, &node->fill)) return true;
     if (array->summaries.wanted)
         self->sink.summary = pt_summarise_tile(coder->kernels, array, base->tile, &placing.cells);
-    return pt_coder_finish(coder, &node->chain, node->type, count, job->buffer, &self->encoded.size, err) ||
+    return (layering
+                ? layering->finish(node, base->tile, coder, job->buffer, &self->encoded.size, err)
+                : pt_coder_finish(coder, &node->chain, node->type, count, job->buffer, &self->encoded.size, err)) ||
            pt_array_blame(array, base->tile, err);
 }
 
@@ -218,7 +226,11 @@ static void add_needs(pt_flow_needs *needs, const pt_array *array, const pt_task
 }
 
 static void add_encoding(pt_flow_needs *needs, const pt_array *array) {
-    pt_coder_need_encode(&needs->coder, &array->node->chain, array->node->type, pt_array_tile_size(array));
+    const pt_node *node = array->node;
+    if (!array->format->layering)
+        pt_coder_need_encode(&needs->coder, &node->chain, node->type, pt_array_tile_size(array));
+    needs->coder.encode = pt_max(needs->coder.encode, node->decoder.needs.encode);
+    needs->coder.encode_library = pt_max(needs->coder.encode_library, node->decoder.needs.encode_library);
     needs->read_ahead = pt_max(needs->read_ahead, array->store->write_behind);
 }
 
@@ -260,11 +272,12 @@ static bool sync_shared(const pt_schedule *schedule, pt_error *err) {
     for (int i = 0; i < schedule->count; i++) {
         const pt_array *array = &schedule->items[i].array;
         if (array->parted) pt_parted_share(schedule->engine, array->parted);
-        if (!array->format->one_object || array->store->part_size || (array->packing && i > 0)) continue;
+        if (!(array->format->one_object || array->packing) || array->store->part_size || (array->packing && i > 0))
+            continue;
         any = true;
         char key[PT_MAX_KEY];
-        pt_array_key(array, (int64_t[PT_MAX_DIMS]){0}, key);
-        pt_request request = {PT_SYNC, .key = key};
+        if (!array->packing) pt_array_key(array, (int64_t[PT_MAX_DIMS]){0}, key);
+        pt_request request = {PT_SYNC, .key = array->packing ? array->packing->key : key};
         ok = ok && pt_run_requests(schedule->engine, array->store, &request, stores_any(schedule, i), err);
     }
     return !any || pt_team_agree(&schedule->engine->team, ok, err);

@@ -110,6 +110,10 @@ static void posix_set_aside(pt_store *base, bool aside) {
     store->root = aside ? store->aside : base->location;
 }
 
+static void posix_release(pt_store *base) {
+    pt_posix_release((pt_posix_store *)base);
+}
+
 /* The time of birth tells a reused inode from its earlier life. */
 static uint64_t posix_identity(pt_store *base) {
     struct statx status = {0};
@@ -129,6 +133,7 @@ const pt_store_ops pt_posix_ops = {
     .forget = pt_posix_forget,
     .identity = posix_identity,
     .claim = pt_posix_claim,
+    .release = posix_release,
     .occupied = pt_posix_occupied,
     .set_aside = posix_set_aside,
     .publish = pt_posix_publish,

@@ -1,12 +1,14 @@
 /* Replacing and removing whole files. An upload fills a hidden file beside its target, and renames it. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "drivers/store/posix/driver.h"
+#include "lib/base/text.h"
 
 struct pt_upload {
     pt_posix_store *store;
@@ -22,11 +24,18 @@ struct pt_upload {
     char text[];
 };
 
+static int hide_at_root(const pt_posix_store *store, const char *key, char *hidden) {
+    char name[17], path[PATH_MAX];
+    snprintf(name, sizeof name, "%016" PRIx64, pt_digest_text(0, key));
+    int cause = pt_fs_join(path, store->root, name);
+    return cause ? cause : pt_fs_sibling(hidden, path, PT_FS_UPLOAD);
+}
+
 pt_upload *pt_posix_upload_new(pt_store *base, const char *key) {
     pt_posix_store *store = (pt_posix_store *)base;
     char path[PATH_MAX], hidden[PATH_MAX];
     int cause = pt_fs_join(path, store->root, key);
-    if (!cause) cause = pt_fs_sibling(hidden, path, PT_FS_UPLOAD);
+    if (!cause) cause = base->tidy ? hide_at_root(store, key, hidden) : pt_fs_sibling(hidden, path, PT_FS_UPLOAD);
     if (cause) *path = *hidden = '\0';
     pt_upload *upload = calloc(1, sizeof *upload + strlen(key) + strlen(path) + strlen(hidden) + 3);
     if (!upload) return NULL;
@@ -88,7 +97,8 @@ static void note_replaced(pt_posix_store *store, const char *key) {
 }
 
 static int finish(pt_upload *upload) {
-    if (rename(upload->hidden, upload->path) != 0) return errno;
+    int cause = upload->store->base.tidy ? pt_fs_make_folders(upload->path, &upload->made) : 0;
+    if (cause || rename(upload->hidden, upload->path) != 0) return cause ? cause : errno;
     size_t made = upload->made;
     upload->started = false;
     upload->made = 0;

@@ -158,9 +158,19 @@ static bool be_briefed(pt_store *base, const void *briefing, double seconds_ago,
     store->reached = store->reached || known->reached;
     memcpy(store->lease_id, known->lease_id, sizeof store->lease_id);
     /* A tenth is kept back for the time that the briefing took to come. */
-    if (*known->lease_id)
-        store->lease_until = pt_now() - seconds_ago + known->lease_left - 0.1 * (double)store->options.lease;
+    store->lease_until =
+        *known->lease_id ? pt_now() - seconds_ago + known->lease_left - 0.1 * (double)store->options.lease : 0;
+    store->lease_lost = store->lease_lost && *known->lease_id;
     return !store->is_bucket || locate_bucket(store) || pt_fail_memory(err);
+}
+
+static void release(pt_store *base) {
+    pt_remote *store = (pt_remote *)base;
+    int64_t deadline = store->options.deadline;
+    pt_remote_release(store);
+    store->options.deadline = deadline;
+    store->holds_lease = store->lease_lost = false;
+    store->lease_until = 0;
 }
 
 #define READING                                                                                                        \
@@ -169,7 +179,7 @@ static bool be_briefed(pt_store *base, const void *briefing, double seconds_ago,
 #define WRITING                                                                                                        \
     .upload_new = pt_remote_upload_new, .upload_free = pt_remote_upload_free,                                          \
     .upload_ticket = pt_remote_upload_ticket, .upload_adopt = pt_remote_upload_adopt, .claim = pt_remote_claim,        \
-    .note_unfinished = pt_remote_note_unfinished
+    .release = release, .note_unfinished = pt_remote_note_unfinished
 
 const pt_store_ops pt_s3_ops = {"s3", READING, WRITING};
 const pt_store_ops pt_gcs_ops = {"gs", READING, WRITING};

@@ -1,0 +1,34 @@
+/* What a writer of a versioned array has done since its last commit. */
+#ifndef PT_DRAFTS_H
+#define PT_DRAFTS_H
+
+#include "mpi/api/versions.h"
+
+typedef struct {
+    pt_tdb_fragment *fragment;
+    bool has_holes; /* which carry what the array showed when it was written, */
+    int64_t look;   /* after this look */
+} pt_draft;
+
+struct pt_versions {
+    int64_t stamp; /* of the next commit, or 0 */
+    int64_t look;  /* the number of the look that the stamp follows */
+    pt_pool uncounted;
+    pt_list drafts; /* in the order of writing */
+};
+
+/* Collective. Gives the next commit a stamp that is later than all that the last look found. */
+void pt_versions_stamp(pantile_dataset *dataset);
+/* Collective. Looks and stamps, unless the next commit has its stamp. */
+PT_MUST_USE bool pt_versions_begin(pantile_dataset *dataset, pt_error *err);
+
+/* Gives all arrays this shape, or where the fragments reach further along an axis that grows, that. */
+void pt_versions_take_shape(pantile_dataset *dataset, const int64_t *shape);
+
+int64_t pt_epoch_ms(void);
+
+static inline bool pt_boxes_meet(pt_box box, const pt_box *other) {
+    return pt_box_clip(&box, other);
+}
+
+#endif
