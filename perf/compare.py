@@ -17,6 +17,7 @@ import h5py
 import hdf5plugin  # noqa: F401 - gives h5py its zstd
 import netCDF4
 import numpy as np
+import tiledb as tiledb_py
 import zarr
 from bucket import Bucket, distant_bucket
 
@@ -224,6 +225,28 @@ def hdf5_index(bench: Bench) -> list[Workload]:
     ]
 
 
+def tiledb(bench: Bench) -> list[Workload]:
+    theirs, ours, result = (bench.folder / name for name in ["by_tiledb.tiledb", "by_pantile.tiledb", "mean.zarr"])
+    write: list[Word] = ["bench", "checkpoint", bench.reanalysis, ours, "--tile", "16,94,192"]
+
+    def check_write() -> str:
+        with tiledb_py.open(str(ours)) as array:
+            np.testing.assert_array_equal(array[:]["value"], np.load(bench.reanalysis, mmap_mode="r"))
+        return f"{size_of(ours) / 1e6:.1f} MB, {size_of(ours) / size_of(theirs) - 1:+.2%} beside TileDB's"
+
+    peers = {"tiledb_write": bench.peer("tiledb_write", bench.reanalysis, theirs)}
+    return [Workload("TileDB write", bench.pantile(*write), peers, {"tiledb_write": 2}, check_write)] + [
+        Workload(
+            f"TileDB mean, of {writer}'s array",
+            bench.pantile("reduce", "mean", array, "--axis", "0", "--output", result, "--overwrite"),
+            {"tiledb_mean": bench.peer("tiledb_mean", array)},
+            {"tiledb_mean": 3},
+            lambda: bench.check_mean(result),
+        )
+        for writer, array in {"TileDB": theirs, "Pantile": ours}.items()
+    ]
+
+
 def bucket_mean(bench: Bench) -> list[Workload]:
     bucket, result, tiles = bench.bucket, bench.folder / "mean.zarr", bench.folder / "array.tiledb"
     bench.peer("tiledb_write", bench.reanalysis, tiles)()
@@ -283,7 +306,18 @@ def background(bench: Bench) -> list[Workload]:
 
 WORKLOADS = {
     work.__name__: work
-    for work in [mean, read, checkpoint, netcdf, hdf5_checkpoint, hdf5_index, bucket_mean, bucket_write, background]
+    for work in [
+        mean,
+        read,
+        checkpoint,
+        netcdf,
+        hdf5_checkpoint,
+        hdf5_index,
+        tiledb,
+        bucket_mean,
+        bucket_write,
+        background,
+    ]
 }
 
 

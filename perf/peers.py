@@ -149,9 +149,9 @@ def tiledb_mean(uri: str) -> Job:
 
     def run() -> np.ndarray:
         with tiledb.open(uri, ctx=tiledb_context()) as array:
-            steps = array.shape[0]
+            steps, name = array.shape[0], array.attr(0).name
             slab, threads = (512, 16) if "://" in uri else (64, 2)
-            return slab_mean(lambda t: array[t : min(t + slab, steps)]["v"], steps, slab, threads)
+            return slab_mean(lambda t: array[t : min(t + slab, steps)][name], steps, slab, threads)
 
     return run
 

@@ -9,14 +9,14 @@ enum { FIELDS = 3, ROWS = 40, COLUMNS = 48 };
 typedef struct {
     pantile_context *io;
     pantile_dataset *dataset;
-    pantile_array *field[FIELDS], *time;
+    pantile_array *field[FIELDS], *time; /* TileDB has no time, since all its arrays have one shape */
     test_block own[FIELDS];
 } model;
 
 static inline model begin_model(pantile_context *io, const char *uri, const char *options) {
     static const char *const fields[] = {"u", "v", "w"}, *const names[] = {"time", "y", "x"};
     const int64_t shape[] = {0, ROWS, COLUMNS};
-    const char *tiles = strstr(uri, ".nc") || strstr(uri, ".h5") ? "tile=1,10,48" : "tile=1,10,48 shard=1,20,48";
+    const char *tiles = !strstr(uri, ".zarr") ? "tile=1,10,48" : "tile=1,10,48 shard=1,20,48";
     model m = {.io = io};
     MUST(pantile_open(io, uri, PANTILE_UPDATE_OR_CREATE, options, &m.dataset));
     for (int i = 0; i < FIELDS; i++) {
@@ -24,7 +24,7 @@ static inline model begin_model(pantile_context *io, const char *uri, const char
         if (pantile_find(m.dataset, fields[i], &m.field[i]) != PANTILE_OK)
             MUST(pantile_define(m.dataset, fields[i], PANTILE_F64, 3, shape, names, tiles, &m.field[i]));
     }
-    if (pantile_find(m.dataset, "time", &m.time) != PANTILE_OK)
+    if (!strstr(uri, ".tiledb") && pantile_find(m.dataset, "time", &m.time) != PANTILE_OK)
         MUST(pantile_define(m.dataset, "time", PANTILE_I64, 1, shape, names, NULL, &m.time));
     return m;
 }
@@ -37,7 +37,7 @@ static inline pantile_status append_step(const model *m) {
         block_set(&m->own[i], (int64_t[]){ROWS, COLUMNS}, (pantile_array_length(m->field[i], 0) + i) * ROWS * COLUMNS);
         MUST(pantile_append(m->field[i], m->own[i].layout, PANTILE_F64, m->own[i].cells));
     }
-    MUST(pantile_append(m->time, NULL, PANTILE_I64, &step));
+    if (m->time) MUST(pantile_append(m->time, NULL, PANTILE_I64, &step));
     pantile_status status = pantile_batch_end(m->io);
     for (int i = 0; i < FIELDS; i++) block_set(&m->own[i], (int64_t[]){ROWS, COLUMNS}, 12345);
     return status;

@@ -34,7 +34,7 @@ typedef struct {
 static uint64_t state;
 static model now, before;
 static char uri[64];
-static bool is_npy;
+static bool is_npy, is_tiledb;
 static double fill;
 static pantile_context *io;
 static pantile_dataset *dataset;
@@ -80,8 +80,23 @@ static void draw_storage(int ndim, const int64_t *shape, char *options, size_t s
                    PICK("on", "off"), PICK("little", "little", "little", "big"));
 }
 
+static void draw_tiledb_storage(int ndim, const int64_t *shape, char *options, size_t size) {
+    char tile[64] = "", reversed[64] = "";
+    for (int d = 0; d < ndim; d++) {
+        pt_text_append(tile, sizeof tile, "%" PRId64 ",", draw(1 + shape[d] / 8, pt_max(1, shape[d])));
+        pt_text_append(reversed, sizeof reversed, "%d,", ndim - 1 - d);
+    }
+    *options = '\0';
+    pt_text_append(options, size, "tile=%s order=%s %s", tile, PICK("auto", "auto", reversed),
+                   PICK("", "", "codec=none", "codec=gzip", "codec=zstd:3 shuffle=none"));
+}
+
+static pantile_array *the_array(void) {
+    return find(dataset, is_tiledb ? "v" : NULL);
+}
+
 static selection draw_selection(void) {
-    selection s = {find(dataset, NULL), .offset = 0};
+    selection s = {the_array(), .offset = 0};
     char text[128] = "";
     bool whole = draw(0, 2) == 0;
     for (int d = 0; d < now.ndim; d++) {
@@ -204,12 +219,16 @@ static pantile_status write_to(const selection *target, bool appends) {
                 *cell_of(target, at) = written_value(&p, i, at);
         }
     }
-    return status ? status : pantile_commit(dataset);
+    return status;
 }
 
 static pantile_status try_write(void) {
-    selection target = draw_selection();
-    return write_to(&target, false);
+    pantile_status status = PANTILE_OK;
+    for (int64_t writes = is_tiledb ? draw(1, 3) : 1; !status && writes > 0; writes--) {
+        selection target = draw_selection();
+        status = write_to(&target, false);
+    }
+    return status ? status : pantile_commit(dataset);
 }
 
 static void resize_model(const int64_t *shape) {
@@ -233,7 +252,7 @@ static pantile_status try_append(void) {
     int64_t row = pt_product(now.ndim - 1, now.shape + 1), shape[MOST_DIMS];
     if (!now.ndim || !row) return try_write();
     bool one_step = draw(0, 1);
-    selection target = {find(dataset, NULL), .offset = now.shape[0] * row};
+    selection target = {the_array(), .offset = now.shape[0] * row};
     memcpy(shape, now.shape, sizeof shape);
     int64_t steps = one_step ? 1 : draw(1, 4);
     for (int d = one_step; d < now.ndim; d++) {
@@ -242,14 +261,16 @@ static pantile_status try_append(void) {
     }
     shape[0] += steps;
     resize_model(shape);
-    return write_to(&target, true);
+    pantile_status status = write_to(&target, true);
+    return status ? status : pantile_commit(dataset);
 }
 
 static pantile_status try_resize(void) {
     int64_t shape[MOST_DIMS] = {0};
     for (int d = 0; d < now.ndim; d++)
-        shape[d] = (is_npy && d) || draw(0, 1) ? now.shape[d] : pt_max(0, now.shape[d] + draw(-4, 2));
-    MUST(pantile_resize(find(dataset, NULL), shape));
+        shape[d] = ((is_npy || is_tiledb) && d) || draw(0, 1) ? now.shape[d]
+                                                              : pt_max(0, now.shape[d] + draw(is_tiledb ? 0 : -4, 2));
+    MUST(pantile_resize(the_array(), shape));
     if (draw(0, 3) == 0) return pantile_rollback(dataset);
     resize_model(shape);
     return pantile_commit(dataset);
@@ -391,8 +412,10 @@ static pantile_status try_copy(void) {
     selection source = draw_selection();
     char options[256] = "";
     bool to_npy = draw(0, 3) == 0;
-    if (!to_npy && draw(0, 3)) draw_storage(source.box.ndim, source.box.high, options, sizeof options);
-    const char *name = to_npy ? "copy.npy" : "copy.zarr";
+    bool to_tiledb = is_tiledb && source.box.ndim && pt_box_cells(&source.box);
+    if (!to_npy && draw(0, 3))
+        (to_tiledb ? draw_tiledb_storage : draw_storage)(source.box.ndim, source.box.high, options, sizeof options);
+    const char *name = to_npy ? "copy.npy" : to_tiledb ? "copy.tiledb" : "copy.zarr";
     pantile_dataset *target = open_dataset(io, name, PANTILE_OVERWRITE);
     pantile_array *copy;
     MUST(pantile_define_like(target, NULL, source.array, options, &copy));
@@ -409,7 +432,8 @@ static pantile_status try_copy(void) {
     return PANTILE_OK;
 }
 
-/* Starts with too little memory, and follows the advice of the error. An append may be told twice: it first sweeps. */
+/* Starts with too little memory, and follows the advice of the error. An append may be told twice: it first sweeps.
+ * In TileDB each write of a commit is told on its own, and so is what the commit copies. */
 static void run_with_least_memory(pantile_status (*operation)(void)) {
     MUST(pantile_finalize(&io));
     char memory[64] = "memory=1";
@@ -422,7 +446,7 @@ static void run_with_least_memory(pantile_status (*operation)(void)) {
             EXPECT(attempt == 0 || pantile_statistic(io, "peak_memory") <= pantile_statistic(io, "memory"));
             break;
         }
-        EXPECT(status == PANTILE_E_MEMORY && attempt < (operation == try_append ? 2 : 1));
+        EXPECT(status == PANTILE_E_MEMORY && attempt < (is_tiledb ? 8 : operation == try_append ? 2 : 1));
         snprintf(memory, sizeof memory, "%s", least_budget());
         pantile_finalize(&io);
         state = first_state;
@@ -432,8 +456,30 @@ static void run_with_least_memory(pantile_status (*operation)(void)) {
     open_session("");
 }
 
+static const int64_t longest[MOST_DIMS + 1] = {0, 20000, 200, 36, 12};
+
+/* Its first axis grows, and it may have another attribute for the writes to carry. */
+static void create_tiledb(int seed) {
+    now.ndim = (int)draw(1, MOST_DIMS);
+    memset(now.shape, 0, sizeof now.shape);
+    int64_t shape[MOST_DIMS] = {0}, empty[MOST_DIMS] = {0};
+    for (int d = 0; d < now.ndim; d++) shape[d] = draw(1, longest[now.ndim]);
+    memcpy(empty + 1, shape + 1, sizeof shape - sizeof *shape);
+    snprintf(uri, sizeof uri, "seed%d.tiledb", seed);
+    pantile_type type =
+        draw(0, 1) ? (pantile_type)draw(PANTILE_F32, PANTILE_F64) : (pantile_type)draw(PANTILE_I8, PANTILE_U64);
+    char options[256];
+    draw_tiledb_storage(now.ndim, shape, options, sizeof options);
+    fill = type >= PANTILE_F32 && draw(0, 1) ? NAN : (double)draw(0, 3);
+    pt_text_append(options, sizeof options, " fill=%g", fill);
+    resize_model(shape);
+    open_session("");
+    MUST(pantile_resize(define(dataset, "v", type, now.ndim, empty, options), shape));
+    if (draw(0, 1)) define(dataset, "other", PANTILE_I16, now.ndim, empty, "fill=7");
+    MUST(try_write());
+}
+
 static void create(int seed) {
-    static const int64_t longest[MOST_DIMS + 1] = {0, 20000, 200, 36, 12};
     now.ndim = draw(0, 9) ? (int)draw(1, MOST_DIMS) : 0;
     memset(now.shape, 0, sizeof now.shape);
     int64_t shape[MOST_DIMS] = {0};
@@ -472,7 +518,7 @@ static void random_operations(void) {
     for (int seed = from_environment("FIRST_SEED"); seed < from_environment("END_SEED"); seed++) {
         if (rank == 0) fprintf(stderr, "seed %d\n", seed);
         state = (uint64_t)seed;
-        create(seed);
+        (is_tiledb ? create_tiledb : create)(seed);
         for (int i = 0; i < OPERATIONS; i++) {
             pantile_status (*operation)(void) = operations[draw(0, PT_COUNT(operations) - 1)];
             if (operation != try_resize && draw(0, 2) == 0)
@@ -486,6 +532,12 @@ static void random_operations(void) {
     }
 }
 
+static void random_operations_on_tiledb(void) {
+    is_tiledb = true;
+    random_operations();
+}
+
 int main(int argc, char **argv) {
-    return run_scenarios(argc, argv, MPI_THREAD_FUNNELED, &(test_case)TEST(random_operations), 1);
+    static const test_case cases[] = {TEST(random_operations), TEST(random_operations_on_tiledb)};
+    return run_scenarios(argc, argv, MPI_THREAD_FUNNELED, cases, PT_COUNT(cases));
 }
