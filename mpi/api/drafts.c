@@ -18,6 +18,8 @@ void pt_versions_stamp(pantile_dataset *dataset) {
 }
 
 bool pt_versions_begin(pantile_dataset *dataset, pt_error *err) {
+    if (pt_dataset_has_iterators(dataset))
+        return pt_fail(err, PT_E_STATE, "%s: close its iterators before it is written", dataset->store->name);
     if (dataset->versions && dataset->versions->stamp) return true;
     if (!dataset->versions && (dataset->versions = calloc(1, sizeof *dataset->versions))) {
         dataset->versions->uncounted.limit = PT_HUGE;
