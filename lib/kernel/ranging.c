@@ -73,6 +73,28 @@ static pt_glance wide_glance(uint8_t *const *planes, int64_t at, int64_t count, 
     return (width == 4 ? wide_glance_singles : wide_glance_doubles)(planes, at, count);
 }
 
+AVX2 PT_INLINE int least_lane(__m256i lanes) {
+    __m128i half = _mm_min_epu16(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1));
+    return _mm_extract_epi16(_mm_minpos_epu16(half), 0);
+}
+
+/* The keys are unsigned here, for which one instruction finds the least lane. */
+AVX2 static void survey(const uint8_t *second, const uint8_t *top, pt_span *spans, int64_t count) {
+    for (int64_t span = 0, at = 0; span < count; span++) {
+        __m256i least = _mm256_set1_epi8(-1), most = _mm256_setzero_si256();
+        UNROLLED for (int step = 0; step < PT_SURVEY_STEP / 32; step++, at += 32) {
+            __m256i high = _mm256_loadu_si256((const void *)(top + at));
+            __m256i negative = _mm256_cmpgt_epi8(_mm256_setzero_si256(), high);
+            __m256i low = _mm256_loadu_si256((const void *)(second + at)) ^ negative;
+            high ^= negative | _mm256_set1_epi8(INT8_MIN);
+            __m256i some = _mm256_unpacklo_epi8(low, high), others = _mm256_unpackhi_epi8(low, high);
+            least = _mm256_min_epu16(least, _mm256_min_epu16(some, others));
+            most = _mm256_max_epu16(most, _mm256_max_epu16(some, others));
+        }
+        spans[span] = (pt_span){(int16_t)(least_lane(least) + INT16_MIN), (int16_t)(INT16_MAX - least_lane(~most))};
+    }
+}
+
 AVX2 static pt_range range(const pt_keying *keying, const uint8_t *cells, int64_t count) {
     return pt_range_any(keying, cells, count);
 }
@@ -84,9 +106,9 @@ AVX512 static pt_range wide_range(const pt_keying *keying, const uint8_t *cells,
 
 pt_ranging pt_ranging_for(const pt_kernels *kernels) {
 #ifdef __x86_64__
-    if (!strcmp(kernels->name, "avx512")) return (pt_ranging){wide_range, wide_glance};
-    if (!strcmp(kernels->name, "avx2")) return (pt_ranging){range, glance};
+    if (!strcmp(kernels->name, "avx512")) return (pt_ranging){wide_range, wide_glance, survey};
+    if (!strcmp(kernels->name, "avx2")) return (pt_ranging){range, glance, survey};
 #endif
     (void)kernels;
-    return (pt_ranging){portable_range, NULL};
+    return (pt_ranging){.range = portable_range};
 }

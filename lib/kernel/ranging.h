@@ -4,7 +4,7 @@
 
 #include "lib/kernel/kernels.h"
 
-enum { PT_MOST_RANGED = 2048, PT_MOST_MARKED_KEYS = 16, PT_GLANCE_STEP = 64 };
+enum { PT_MOST_RANGED = 2048, PT_MOST_MARKED_KEYS = 16, PT_GLANCE_STEP = 64, PT_SURVEY_STEP = 512 };
 
 /* A cell's key is a signed integer of its width that sorts as the cell does, with -0.0 before 0.0. It is the cell's
  * bits, with those of `bias` turned over, and those of `flip` too where the top one is set. */
@@ -35,11 +35,18 @@ typedef struct {
     bool signs; /* some cell has its sign bit */
 } pt_glance;
 
+/* The top 16 bits of the least and the greatest key among PT_SURVEY_STEP floats, NaN included. */
+typedef struct {
+    int16_t least, most;
+} pt_span;
+
 typedef struct {
     /* Of 1 to PT_MOST_RANGED adjacent cells. */
     pt_range (*range)(const pt_keying *keying, const uint8_t *cells, int64_t count);
     /* Of a multiple of PT_GLANCE_STEP cells of float32 or float64 in byte planes. NULL where it would be no faster. */
     pt_glance (*glance)(uint8_t *const *planes, int64_t at, int64_t count, int width);
+    /* Beside `glance`: from the two top planes of such cells. */
+    void (*survey)(const uint8_t *second, const uint8_t *top, pt_span *spans, int64_t count);
 } pt_ranging;
 
 /* Those for the same instructions as the other kernels. */

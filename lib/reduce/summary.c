@@ -5,8 +5,10 @@
 #include "lib/cells/runs.h"
 #include "lib/kernel/ranging.h"
 
-/* A glance that fails is wasted, and each ends with work across its lanes. */
-enum { GLANCED = 8 * PT_STRIP };
+enum {
+    GLANCED = 8 * PT_STRIP, /* cells at once: a glance that fails is wasted, and each ends with work across its lanes */
+    SURVEYED = 512          /* spans at once */
+};
 
 _Static_assert((int)PT_STRIP <= PT_MOST_RANGED && 2 * PT_MAX_MARKERS <= PT_MOST_MARKED_KEYS, "the kernels' limits");
 
@@ -16,6 +18,7 @@ typedef struct {
     const pt_cells *cells;
     pt_keying keying;
     pt_range all;
+    pt_span reached; /* by present cells, in surveys */
     pt_strip_buffer loaded;
 } scan;
 
@@ -63,15 +66,18 @@ static void add_range(scan *s, pt_range range, int64_t count) {
     s->all.most = pt_max(s->all.most, range.most);
 }
 
+static void add_strip(scan *s, const uint8_t *cells, int64_t count) {
+    if (s->cells->type == PT_BOOL) {
+        for (int64_t i = 0; i < count; i++) s->loaded.bytes[i] = cells[i] != 0;
+        cells = s->loaded.bytes;
+    }
+    add_range(s, s->ranging.range(&s->keying, cells, count), count);
+}
+
 static void add_strips(scan *s, int64_t at, int64_t stride, int64_t count) {
     for (int64_t done = 0; done < count; done += PT_STRIP) {
         int64_t some = pt_min(PT_STRIP, count - done);
-        const uint8_t *cells = pt_cells_load(s->kernels, s->cells, at + done * stride, stride, some, &s->loaded);
-        if (s->cells->type == PT_BOOL) {
-            for (int64_t i = 0; i < some; i++) s->loaded.bytes[i] = cells[i] != 0;
-            cells = s->loaded.bytes;
-        }
-        add_range(s, s->ranging.range(&s->keying, cells, some), some);
+        add_strip(s, pt_cells_load(s->kernels, s->cells, at + done * stride, stride, some, &s->loaded), some);
     }
 }
 
@@ -86,17 +92,72 @@ static bool add_glance(scan *s, int64_t at, int64_t count) {
     return true;
 }
 
+static void add_glances(scan *s, int64_t at, int64_t end) {
+    for (int64_t some; at < end; at += some) {
+        some = pt_min(GLANCED, end - at);
+        int64_t glanced = some - some % PT_GLANCE_STEP;
+        if (glanced && !add_glance(s, at, glanced)) glanced = 0;
+        add_strips(s, at + glanced, 1, some - glanced);
+    }
+}
+
+static bool has_no_missing(const scan *s, pt_span span) {
+    int64_t unit = (int64_t)1 << (8 * s->keying.width - 16);
+    return pt_keys_are_present(&s->keying, span.least * unit, span.most * unit + (unit - 1));
+}
+
+/* The top two bytes rule out most spans: those that have no missing cell, and are passed by others at both ends. */
+static void add_floats(scan *s, int64_t at, int64_t count) {
+    pt_span spans[SURVEYED];
+    int64_t block = s->cells->block_cells, surveyed = count / PT_SURVEY_STEP, unread = at;
+    uint8_t *const *after = s->cells->planes + (at / block + 1) * s->keying.width;
+    s->ranging.survey(after[-2] + at % block, after[-1] + at % block, spans, surveyed);
+    for (int64_t i = 0; i < surveyed; i++) {
+        if (!has_no_missing(s, spans[i])) {
+            spans[i].least = INT16_MIN;
+            continue;
+        }
+        s->reached.least = (int16_t)pt_min(s->reached.least, spans[i].least);
+        s->reached.most = (int16_t)pt_max(s->reached.most, spans[i].most);
+    }
+    for (int64_t i = 0; i < surveyed; i++) {
+        if (spans[i].least <= s->reached.least || spans[i].most >= s->reached.most) continue;
+        add_glances(s, unread, at + i * PT_SURVEY_STEP);
+        unread = at + (i + 1) * PT_SURVEY_STEP;
+    }
+    add_glances(s, unread, at + count);
+}
+
 static void add_run(scan *s, int64_t at, pt_axis run) {
     const pt_cells *cells = s->cells;
     bool glances =
         s->ranging.glance && cells->planes && run.stride[0] == 1 && (cells->type == PT_F32 || cells->type == PT_F64);
     if (!glances) add_strips(s, at, run.stride[0], run.length);
     for (int64_t end = at + run.length, some; glances && at < end; at += some) {
-        some = pt_min(pt_min(GLANCED, end - at), cells->block_cells - at % cells->block_cells);
-        int64_t glanced = some - some % PT_GLANCE_STEP;
-        if (glanced && !add_glance(s, at, glanced)) glanced = 0;
-        add_strips(s, at + glanced, 1, some - glanced);
+        some =
+            pt_min(pt_min((int64_t)SURVEYED * PT_SURVEY_STEP, end - at), cells->block_cells - at % cells->block_cells);
+        add_floats(s, at, some);
     }
+}
+
+/* Several short runs, as of a tile at the array's edge, share a strip. */
+static void add_short_runs(scan *s, pt_walk *walk, pt_axis run) {
+    for (bool more = true; more;) {
+        int64_t count = 0;
+        for (; more && count + run.length <= PT_STRIP; count += run.length, more = pt_walk_next(walk))
+            pt_cells_gather(s->kernels, s->cells, walk->at[0], run.stride[0], run.length,
+                            s->loaded.bytes + count * s->keying.width);
+        add_strip(s, s->loaded.bytes, count);
+    }
+}
+
+static void add_box(scan *s, const pt_region *tile, const pt_box *box) {
+    pt_walk walk = {.at = {tile->offset, 0}};
+    for (int d = 0; d < box->ndim && !tile->cells.constant; d++)
+        pt_walk_add(&walk, box->high[d] - box->low[d], tile->stride[d], 0);
+    pt_axis run = pt_walk_take_run(&walk);
+    if (run.length <= PT_STRIP / 2) add_short_runs(s, &walk, run);
+    for (bool more = run.length > PT_STRIP / 2; more; more = pt_walk_next(&walk)) add_run(s, walk.at[0], run);
 }
 
 static pt_wide clamp_sum(pt_type type, pt_int128 sum) {
@@ -128,14 +189,9 @@ pt_summary pt_summarise(const pt_kernels *kernels, const pt_summary_recipe *reci
     s.ranging = pt_ranging_for(kernels);
     s.cells = &tile->cells;
     s.all = (pt_range){.least = INT64_MAX, .most = INT64_MIN};
+    s.reached = (pt_span){INT16_MAX, INT16_MIN};
     choose_keys(&s, recipe);
-
-    pt_walk walk = {.at = {tile->offset, 0}};
-    for (int d = 0; d < box->ndim && !tile->cells.constant; d++)
-        pt_walk_add(&walk, box->high[d] - box->low[d], tile->stride[d], 0);
-    pt_axis run = pt_walk_take_run(&walk);
-    do add_run(&s, walk.at[0], run);
-    while (pt_walk_next(&walk));
+    add_box(&s, tile, box);
 
     int64_t each = tile->cells.constant ? count : 1;
     summary.nans = (int32_t)(s.all.nans * each);

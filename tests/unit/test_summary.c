@@ -56,11 +56,11 @@ static void put_real(pt_type type, uint8_t *cell, double value) {
     CHECK_OK(pt_convert(cell, type, &value, PT_F64, 1, &test_error));
 }
 
-/* Random bits, or a narrow range, with a few odd values or with many. */
+/* Random bits, a narrow range or a noisy wave, with a few odd values or with many. */
 static void draw_cells(pt_type type, uint64_t *state) {
     static const double odd[] = {0.0, -0.0, NAN, -NAN, INFINITY, -INFINITY, 3};
     int width = pt_type_size(type);
-    int64_t style = test_between(state, 0, 3), kinds = test_between(state, 1, PT_COUNT(odd));
+    int64_t style = test_between(state, 0, 5), kinds = test_between(state, 1, PT_COUNT(odd));
     int64_t rarity = (int64_t[]){1, 10, 10000, 1 << 30}[test_between(state, 0, 3)];
     for (int64_t i = 0; i < CELLS; i++) {
         uint64_t bits = test_random(state);
@@ -68,7 +68,10 @@ static void draw_cells(pt_type type, uint64_t *state) {
         if (style) bits = style == 1 ? bits % 100 : style == 2 ? ~(bits % 100) : bits % 100 - 50;
         memcpy(plain + i * width, &bits, (size_t)width);
         if (pt_type_is_whole(type)) continue;
-        if (style) put_real(type, plain + i * width, style == 1 ? small : style == 2 ? -small : small + 5);
+        if (style > 3)
+            put_real(type, plain + i * width, small / 50 + 900 * sin((double)i / 3000) + 950.0 * (double)(style - 4));
+        else if (style)
+            put_real(type, plain + i * width, style == 1 ? small : style == 2 ? -small : small + 5);
         if (!test_between(state, 0, rarity - 1))
             put_real(type, plain + i * width, odd[test_between(state, 0, kinds - 1)]);
     }
@@ -108,7 +111,7 @@ static void summaries_are_those_of_a_plain_loop(void) {
     for (int i = 0; i < PT_COUNT(planes); i++) planes[i] = shuffled[i];
     uint64_t state = 1;
     for (pt_type type = PT_BOOL; type <= PT_F64; type++)
-        for (int round = 0; round < (type >= PT_F32 ? 48 : 8); round++) {
+        for (int round = 0; round < (type >= PT_F32 ? 72 : 8); round++) {
             draw_cells(type, &state);
             int width = pt_type_size(type);
             pt_summary_recipe recipe = {true, pt_type_is_whole(type), .markers = (int)pt_max(0, round % 4 - 1)};
