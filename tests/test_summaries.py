@@ -6,6 +6,7 @@ from pathlib import Path
 import google_crc32c
 import numpy as np
 import pytest
+import tiledb
 import zarr
 from servers.files import Files
 from support import (
@@ -138,6 +139,13 @@ def test_zeros_keep_their_signs(statistic, rest, zeros):
     cells[0, :2] = zeros
     write(cells)
     assert answer(statistic) == (0, 1)
+
+
+def test_tiledbs_own_extremes_do_not_tell_the_zeros_apart():
+    cells = np.ones((32, 32), "f4")
+    cells[0, 1], cells[16, 0] = 0.0, -0.0
+    tiledb.from_numpy("a.tiledb", cells).close()
+    assert [answer("min", uri="a.tiledb"), answer("max", uri="a.tiledb")] == [(0, 1), (1, 0)]
 
 
 def test_plain_zeros_are_answered():

@@ -33,10 +33,11 @@ static bool has_same_markers(const pt_array *array) {
     return same;
 }
 
-/* Where a tile has both zeros, its extreme is whichever the reduction meets first. */
-static bool real_extreme(pt_fold fold, const pt_summary *summary, pt_wide *extreme) {
-    *extreme = fold == PT_FOLD_MIN ? summary->least : summary->most;
-    return extreme->real != 0 || !signbit(summary->least.real);
+/* Where a tile has both zeros, its extreme is whichever the reduction meets first. Only the summaries that lie
+ * beside an index are known to tell the zeros apart. */
+static bool real_extreme(const pt_array *array, const pt_summary *summary, pt_wide *extreme) {
+    *extreme = array->reduction->fold == PT_FOLD_MIN ? summary->least : summary->most;
+    return extreme->real != 0 || (array->format->summary_blocks && !signbit(summary->least.real));
 }
 
 /* With _Unsigned, stored values keep their order only where all have the same top bit. */
@@ -63,7 +64,7 @@ static bool find_tally(const pt_array *array, const pt_spot *spot, int64_t *coun
     if (reduction->statistic == PT_PRESENT || !*count) return true;
     if (unmasked) return false;
     return pt_type_is_whole(reduction->type) ? whole_extreme(array, summary, extreme)
-                                             : real_extreme(reduction->fold, summary, extreme);
+                                             : real_extreme(array, summary, extreme);
 }
 
 void pt_shortcut_skip(const pt_array *array, pt_list *spots) {
