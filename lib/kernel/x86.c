@@ -8,7 +8,8 @@
 #define AVX512 __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl")))
 #define UNROLLED _Pragma("GCC unroll 16")
 
-enum { CELLS = 32 }; /* of one step: sixteen in each half of a register */
+enum { CELLS = 32 };                   /* of one step: sixteen in each half of a register */
+enum { CACHE_LINE = 64, AHEAD = 512 }; /* bytes, and cells */
 
 /* Zips the first half of the registers' bytes with the second, which rotates the bits of each byte's position by
  * one. From (cell, byte) to (byte, cell) takes four turns, and back as many as the width has bits. */
@@ -23,12 +24,26 @@ AVX2 PT_INLINE void rotate_positions(__m256i *rows, int width, int turns) {
     }
 }
 
+/* The processor's own prefetcher stops at each page, and lags most behind stores. Short runs are mostly in the cache.
+ */
+PT_INLINE int64_t prefetch_end(int64_t count) {
+    return count > 8 * AHEAD ? count - AHEAD : 0;
+}
+
+AVX2 PT_INLINE void prefetch_step(const uint8_t *cells, int width) {
+    UNROLLED for (int at = 0; at < CELLS * width; at += CACHE_LINE) __builtin_prefetch(cells + at);
+}
+
 /* In both loops the last step overlaps the one before, in place of a slow tail. */
 AVX2 PT_INLINE void shuffle_width(uint8_t *const *planes, int64_t at, const uint8_t *cells, int64_t count, int width) {
     uint8_t *to[PT_MAX_CELL];
     UNROLLED for (int i = 0; i < width; i++) to[i] = planes[i] + at;
     for (int64_t done = 0; done < count; done += CELLS) {
         int64_t first = pt_min(done, count - CELLS);
+        if (first < prefetch_end(count)) {
+            prefetch_step(cells + (first + AHEAD) * width, width);
+            UNROLLED for (int i = 0; i < width; i++) __builtin_prefetch(to[i] + first + AHEAD / 2);
+        }
         const __m128i_u *from = (const void *)(cells + first * width);
         __m256i rows[PT_MAX_CELL];
         UNROLLED for (int i = 0; i < width; i++) rows[i] = _mm256_loadu2_m128i(from + width + i, from + i);
@@ -42,6 +57,7 @@ AVX2 PT_INLINE void unshuffle_width(uint8_t *cells, uint8_t *const *planes, int6
     UNROLLED for (int i = 0; i < width; i++) from[i] = planes[i] + at;
     for (int64_t done = 0; done < count; done += CELLS) {
         int64_t first = pt_min(done, count - CELLS);
+        if (first < prefetch_end(count)) prefetch_step(cells + (first + AHEAD) * width, width);
         __m256i_u *to = (void *)(cells + first * width);
         __m256i rows[PT_MAX_CELL];
         UNROLLED for (int i = 0; i < width; i++) rows[i] = _mm256_loadu_si256((const void *)(from[i] + first));
