@@ -132,8 +132,9 @@ int pt_pass_boxes(const pt_passes *plan, const int64_t *pass, int rank, pt_box b
         units.high[d] = pt_divide_up(picks.high[d] - picks.low[d], plan->unit[d]);
     }
     int count = 0;
-    int64_t total = pt_box_cells(&units), end = pt_share_start(total, rank + 1, plan->ranks);
-    for (int64_t first = pt_share_start(total, rank, plan->ranks); first < end;) {
+    /* Units that are left over go to the last ranks, which have the short ones at the array's end. */
+    int64_t total = pt_box_cells(&units), end = total - pt_share_start(total, plan->ranks - rank - 1, plan->ranks);
+    for (int64_t first = total - pt_share_start(total, plan->ranks - rank, plan->ranks); first < end;) {
         pt_box run;
         pt_box_run(&units, first, end, &run);
         first += pt_box_cells(&run);
