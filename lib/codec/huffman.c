@@ -61,7 +61,8 @@ static uint32_t entry_of(uint32_t word) {
 PT_WIDE static void fill(uint32_t *table, int table_bits, const pt_code *code) {
     table[0] = PT_NOT_QUICK;
     for (int bits = 1, i = 0; bits <= table_bits; bits++) {
-        memcpy(table + (1 << (bits - 1)), table, sizeof *table << (bits - 1));
+        for (int at = 0, half = 1 << (bits - 1); at < half; at += PT_VECTOR)
+            _mm512_storeu_si512(table + half + at, _mm512_loadu_si512(table + at));
         for (int end = code->first[bits + 1]; i < end; i++) table[code->codes[i]] = entry_of(code->words[i]);
     }
 }

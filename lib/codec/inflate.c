@@ -96,12 +96,21 @@ PT_WIDE static void read_lanes(inflater *z, lane_round *round) {
     } while (behind > LANES / 3 && furthest < round->last && round->count < FULL);
 }
 
+/* What PT_VECTOR tokens take. The bits of two fit a byte. */
+INLINE int64_t bits_of(const pt_slot *slots) {
+    __m512i sums = _mm512_add_epi8(_mm512_loadu_si512(slots), _mm512_loadu_si512(slots + PT_VECTOR / 2));
+    return _mm_cvtsi128_si32(_mm_sad_epu8(_mm512_cvtepi64_epi8(sums), _mm_setzero_si128()));
+}
+
 /* Lets lane k read on, and its `count` of tokens grow, until it ends where one of the next lane's starts. Returns which
  * that is, or -1. */
 PT_WIDE static int64_t join(inflater *z, lane_round *round, int k, int64_t *count) {
+    const pt_slot *next = z->lanes[k + 1];
     int64_t at = round->at[k], end = *count, skipped = 0, border = round->start + (k + 1) * round->apart;
     for (;;) {
-        while (border < at && skipped < round->count) border += (uint8_t)z->lanes[k + 1][skipped++].token;
+        for (; skipped + PT_VECTOR <= round->count && border + bits_of(next + skipped) <= at; skipped += PT_VECTOR)
+            border += bits_of(next + skipped);
+        while (border < at && skipped < round->count) border += (uint8_t)next[skipped++].token;
         if (border <= at || at >= round->last || end >= FULL) break;
         for (int64_t goal = pt_min(round->last, border + OVERLAP); at < goal && end < FULL; end += GROUP)
             at = read_group(&z->codes, z->in.bytes, at, z->lanes[k] + end);
@@ -180,12 +189,33 @@ static bool decode_stream(inflater *z, pt_bytes in, int header, int trailer, con
     return decode_blocks(z);
 }
 
+/* Faster than ISA-L's, which adds the last bytes. A run is short enough for its sums to fit 32 bits. */
+PT_WIDE static uint32_t adler32(const uint8_t *bytes, int64_t size) {
+    enum { MODULUS = 65521, STEP = 64, RUN = 64 * STEP };
+    uint8_t weights[STEP];
+    for (int i = 0; i < STEP; i++) weights[i] = (uint8_t)(STEP - i);
+    __m512i zero = _mm512_setzero_si512(), falling = _mm512_loadu_si512(weights);
+    int64_t low = 1, high = 0;
+    for (; size >= RUN; size -= RUN) {
+        __m512i sums = zero, earlier = zero, weighted = zero;
+        for (const uint8_t *end = bytes + RUN; bytes < end; bytes += STEP) {
+            __m512i some = _mm512_loadu_si512(bytes), pairs = _mm512_maddubs_epi16(some, falling);
+            earlier = _mm512_add_epi32(earlier, sums);
+            sums = _mm512_add_epi32(sums, _mm512_sad_epu8(some, zero));
+            weighted = _mm512_add_epi32(weighted, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+        }
+        high += low * RUN + (int64_t)STEP * _mm512_reduce_add_epi32(earlier) + _mm512_reduce_add_epi32(weighted);
+        high %= MODULUS;
+        low = (low + _mm512_reduce_add_epi32(sums)) % MODULUS;
+    }
+    return isal_adler32((uint32_t)(high << 16 | low), bytes, (uint64_t)size);
+}
+
 static bool decode_zlib(inflater *z, pt_bytes in, const pt_output *out) {
     enum { HEADER = 2, TRAILER = 4, METHOD = 0x8f, DEFLATE = 8, HAS_DICTIONARY = 0x20 };
     return in.size > HEADER + TRAILER && (in.bytes[0] & METHOD) == DEFLATE && !(in.bytes[1] & HAS_DICTIONARY) &&
            (in.bytes[0] << 8 | in.bytes[1]) % 31 == 0 && decode_stream(z, in, HEADER, TRAILER, out) &&
-           isal_adler32(1, out->bytes, (uint64_t)z->player.size) ==
-               __builtin_bswap32(pt_load32(in.bytes + in.size - TRAILER));
+           adler32(out->bytes, z->player.size) == __builtin_bswap32(pt_load32(in.bytes + in.size - TRAILER));
 }
 
 static bool decode_gzip(inflater *z, pt_bytes in, const pt_output *out) {

@@ -29,10 +29,12 @@ INLINE int64_t split(pt_player *player, const pt_slot *slots, int64_t count) {
     int64_t found = matches->next_slot[0] = 0;
     for (int64_t i = 0; i < count; i += PT_VECTOR, next = _mm512_add_epi32(next, all(PT_VECTOR))) {
         __m512i low = load(slots + i), high = load(slots + i + PT_VECTOR / 2);
-        __m512i tokens = _mm512_permutex2var_epi32(low, even, high), bits = _mm512_permutex2var_epi32(low, odd, high);
+        __m512i tokens = _mm512_permutex2var_epi32(low, even, high);
         __m128i values = _mm512_cvtepi32_epi8(_mm512_srli_epi32(tokens, 8 * PT_TOKEN_VALUE));
         __mmask16 chosen = _mm512_movepi32_mask(tokens);
         _mm_storeu_si128((void *)(player->values + i), values);
+        if (!chosen) continue;
+        __m512i bits = _mm512_permutex2var_epi32(low, odd, high);
         _mm512_storeu_si512(matches->tokens + found, _mm512_maskz_compress_epi32(chosen, tokens));
         _mm512_storeu_si512(matches->bits + found, _mm512_maskz_compress_epi32(chosen, bits));
         _mm512_storeu_si512(matches->next_slot + 1 + found, _mm512_maskz_compress_epi32(chosen, next));
