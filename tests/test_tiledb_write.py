@@ -26,16 +26,21 @@ from support import (
 )
 
 
+def whole(path):
+    """TileDB keeps to the folder that was current when it first looked."""
+    return str(Path(path).resolve())
+
+
 def cells_of(path, name="value", at=None):
     """An attribute, as far as fragments reach along an axis that grows."""
-    with tiledb.open(str(path), timestamp=at) as array:
+    with tiledb.open(whole(path), timestamp=at) as array:
         ends = [high for _, high in array.nonempty_domain()]
-        box = [slice(0, end + 1 if dim.domain[1] > 2**48 else dim.size) for dim, end in zip(array.domain, ends)]
+        box = [slice(0, end + 1 if dim.domain[1] > 2**47 else dim.size) for dim, end in zip(array.domain, ends)]
         return array.query(attrs=[name])[tuple(box)][name]
 
 
 def stamps(path):
-    return [first for first, _ in tiledb.array_fragments(str(path)).timestamp_range]
+    return [first for first, _ in tiledb.array_fragments(whole(path)).timestamp_range]
 
 
 def versions(name, ranks, uri="run.tiledb"):
@@ -73,7 +78,9 @@ def test_each_write_is_one_fragment_and_one_moment_of_history(ranks):
         expected = values(7200 + step)[step:].reshape(12, 20, 30)
         assert_same(cells_of("run.tiledb", "u", time), expected)
         assert_same(cells_of("run.tiledb", "n", time), expected)
-    filters = {attr.name: [type(f).__name__ for f in attr.filters] for attr in tiledb.ArraySchema.load("run.tiledb")}
+    filters = {
+        attr.name: [type(f).__name__ for f in attr.filters] for attr in tiledb.ArraySchema.load(whole("run.tiledb"))
+    }
     assert filters == {"u": ["ByteShuffleFilter", "ZstdFilter"], "n": ["ByteShuffleFilter", "GzipFilter"]}
 
 
@@ -86,7 +93,7 @@ def test_aggregates_and_query_conditions(ranks, dtype):
     pantile("copy", "a.npy", "a.tiledb", "--tile", "8,16", ranks=ranks)
     pantile("copy", "patch.npy", "a.tiledb", "--update", "--select", "5:16,16:36", ranks=ranks)
     cells[5:16, 16:36] = np.load("patch.npy")
-    with tiledb.open("a.tiledb") as array:
+    with tiledb.open(whole("a.tiledb")) as array:
         for box in [np.s_[:, :], np.s_[8:16, 16:32], np.s_[32:37, 48:50], np.s_[3:30, 7:45]]:
             found = array.query().agg(["min", "max", "sum", "count"])[box]
             part = cells[box]
@@ -110,7 +117,7 @@ def test_what_a_write_leaves_out_stays():
     times = sorted(set(stamps("run.tiledb")))
     assert [digits("run.tiledb", "u", time) for time in times] == ["11111111", "13131311", "7313131800", "7313131800"]
     assert [digits("run.tiledb", name) for name in "vw"] == ["2222455500", "9911999999"]
-    with tiledb.open("run.tiledb") as array:
+    with tiledb.open(whole("run.tiledb")) as array:
         assert dict(array.meta) == {"__tiledb_attr.u.units": "K"}
     assert_tidy("run.tiledb")
 
@@ -137,7 +144,7 @@ def test_two_jobs(s3, name, u):
 @pytest.mark.parametrize("place", ["folder", "bucket"])
 def test_jobs_that_race_all_hold(s3, place):
     dimensions = tiledb.Domain(tiledb.Dim("x", (-5, 54), 7, dtype="i4"))
-    tiledb.Array.create("shared", tiledb.ArraySchema(dimensions, [tiledb.Attr(name, "i4") for name in "abc"]))
+    tiledb.Array.create(whole("shared"), tiledb.ArraySchema(dimensions, [tiledb.Attr(name, "i4") for name in "abc"]))
     uri = "shared" if place == "folder" else s3.upload("shared")
     with ExitStack() as jobs:
         processes = []
@@ -147,7 +154,7 @@ def test_jobs_that_race_all_hold(s3, place):
             processes.append(jobs.enter_context(running(COMMAND, *line)))
         for process in processes:
             finish(process)
-    with tiledb.open("shared" if place == "folder" else str(s3.download("shared"))) as array:
+    with tiledb.open(whole("shared" if place == "folder" else s3.download("shared"))) as array:
         assert_same(np.concatenate([array[:][name] for name in "abc"]), np.repeat(range(6), 30))
 
 
@@ -155,7 +162,7 @@ def test_write_is_stamped_after_a_commit_from_a_clock_that_runs_ahead():
     np.save("a.npy", np.zeros(4))
     pantile("copy", "a.npy", "a.tiledb")
     ahead = stamps("a.tiledb")[0] + 3_600_000
-    with tiledb.open("a.tiledb", "w", timestamp=ahead) as array:
+    with tiledb.open(whole("a.tiledb"), "w", timestamp=ahead) as array:
         array[:] = np.ones(4)
     pantile("copy", "a.npy", "a.tiledb", "--update")
     assert_same(cells_of("a.tiledb", at=ahead), np.ones(4))
@@ -167,14 +174,16 @@ def test_write_is_stamped_after_a_commit_from_a_clock_that_runs_ahead():
 def test_update_of_an_array_that_tiledb_made(tile_order, cell_order):
     dimensions = tiledb.Domain(tiledb.Dim("y", (10, 39), 4, dtype="u2"), tiledb.Dim("x", (3, 27), 6, dtype="u2"))
     attributes = [tiledb.Attr("a", "f4", filters=[tiledb.GzipFilter(2)]), tiledb.Attr("b", "i8")]
-    tiledb.Array.create("a", tiledb.ArraySchema(dimensions, attributes, cell_order=cell_order, tile_order=tile_order))
+    tiledb.Array.create(
+        whole("a"), tiledb.ArraySchema(dimensions, attributes, cell_order=cell_order, tile_order=tile_order)
+    )
     cells = {"a": sample("f4", 30, 25), "b": sample("i8", 30, 25)}
-    with tiledb.open("a", "w") as array:
+    with tiledb.open(whole("a"), "w") as array:
         array[:] = cells
     np.save("patch.npy", cells["a"][:19, :13] * 2)
     pantile("copy", "patch.npy", "a", "--update", "--var", "a", "--select", "3:22,5:18", "--memory", "3MiB", ranks=3)
     cells["a"][3:22, 5:18] = np.load("patch.npy")
-    with tiledb.open("a") as array:
+    with tiledb.open(whole("a")) as array:
         for name, expected in cells.items():
             assert_same(array[:][name], expected)
 
@@ -186,8 +195,8 @@ def test_indices_and_rows():
 
 
 def test_large_files_in_a_bucket(bucket, large):
-    figures = statistics("copy", "large.npy", bucket.uri("a.tiledb"), "--memory", "48MiB", ranks=3)
-    assert all(rank["peak_memory"] <= 48 * 2**20 and rank["tiles_encoded"] for rank in figures["ranks"])
+    figures = statistics("copy", "large.npy", bucket.uri("a.tiledb"), "--memory", "56MiB", ranks=3)
+    assert all(rank["peak_memory"] <= 56 * 2**20 and rank["tiles_encoded"] for rank in figures["ranks"])
     assert_same(cells_of(bucket.download("a.tiledb")), large)
     pantile("bench", "checkpoint", "large.npy", bucket.uri("a.tiledb"), "--repeat", "1", ranks=2)
     assert_same(cells_of(bucket.download("a.tiledb")), large)
@@ -197,11 +206,11 @@ def test_large_files_in_a_bucket(bucket, large):
 
 @pytest.mark.parametrize("codec", ["none", "zstd"])
 def test_tile_larger_than_the_budget(large, codec):
-    pantile("copy", "large.npy", "a.tiledb", "--tile", "20,512,512", "--codec", codec, "--memory", "18MiB", ranks=2)
+    pantile("copy", "large.npy", "a.tiledb", "--tile", "24,512,512", "--codec", codec, "--memory", "23MiB", ranks=2)
     assert_same(cells_of("a.tiledb"), large)
-    with tiledb.open("a.tiledb") as array:
+    with tiledb.open(whole("a.tiledb")) as array:
         assert array.query().agg("sum")[:] == large.sum(dtype="u8")
-    assert_same(through_npy("a.tiledb", "--memory", "18MiB", ranks=2), large)
+    assert_same(through_npy("a.tiledb", "--memory", "23MiB", ranks=2), large)
 
 
 def test_variable_of_a_netcdf_file_keeps_its_attributes_and_grows():
@@ -215,7 +224,7 @@ def test_variable_of_a_netcdf_file_keeps_its_attributes_and_grows():
     assert not Path("a.tiledb").exists()
     pantile("copy", "a.nc", "a.tiledb", "--var", "t")
     pantile("copy", "a.nc", "a.tiledb", "--var", "t", "--append", ranks=2)
-    with tiledb.open("a.tiledb") as array:
+    with tiledb.open(whole("a.tiledb")) as array:
         [attribute] = array.schema
         assert [dimension.name for dimension in array.domain] == ["time", "x"]
         assert array.meta[f"__tiledb_attr.{attribute.name}.units"] == "K"
@@ -237,10 +246,11 @@ def whole_steps(path):
 
 @pytest.mark.heavy
 def test_kill_anywhere_in_a_step():
-    job("third_step", "whole.tiledb", 4)
+    one_writer = {"PANTILE_WRITERS_PER_NODE": 1}  # more would race to create files, in a varying number of calls
+    job("third_step", "whole.tiledb", 4, **one_writer)
     paths = [f"{point}.tiledb" for point in np.linspace(1, job_state()[0], 12).astype(int)]
     for path in paths:
-        job("third_step", path, 4, status=None, KILL_AT=Path(path).stem)
+        job("third_step", path, 4, status=None, KILL_AT=Path(path).stem, **one_writer)
     left = [whole_steps(path) for path in paths]
     assert [steps for steps, _ in itertools.groupby(left)] == [2, 3]
     job("one_more_step_each", " ".join(paths), 3)

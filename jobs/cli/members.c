@@ -80,7 +80,7 @@ bool find_member(invocation *call, const opened *data, const char *path, pantile
 const char *lone_name(const opened *target, const pantile_array *array) {
     const char *format = json_object_get_string(member_of(target->description, "format"));
     const char *name = base_name(pantile_array_name(array));
-    return *name && has_word("netcdf4 hdf5", format) ? name : NULL;
+    return *name && has_word("netcdf4 hdf5 tiledb", format) ? name : NULL;
 }
 
 bool holds_records(const opened *data, const char *path, json_object *node, int32_t axis) {

@@ -187,10 +187,12 @@ static bool judge_rival(const committer *c, const pt_tdb_fragment *rival, bool *
     return true;
 }
 
-/* With the lease, so that what this finds holds until the commit. */
-static bool face_rivals(committer *c, pt_error *err) {
-    if (!pt_versions_look(c->dataset, err)) return false;
-    bool outdated = false, ok = true;
+/* Most of the work needs no lease. With it, what a look finds holds until the commit. */
+static bool complete_beside_rivals(committer *c, pt_error *err) {
+    bool outdated = !complete_parts(c, err), ok = true;
+    /* A vacuum may have taken away fragments that were to be carried. */
+    if (outdated && (err->status != PT_E_NOT_FOUND || c->dataset->aside)) return false;
+    if (!pt_versions_claim(c->dataset, err) || !pt_versions_look(c->dataset, err)) return false;
     for (int i = 0; ok && c->team->rank == 0 && i < c->array->count; i++)
         ok = c->array->fragments[i]->is_draft || judge_rival(c, c->array->fragments[i], &outdated, err);
     if (!pt_team_follow(c->team, ok, err)) return false;
@@ -292,8 +294,8 @@ bool pt_versions_commit(pantile_dataset *dataset, pt_outcome *outcome, pt_error 
                    PT_LIST_OF(part, &versions->uncounted),
                    PT_LIST_OF(pt_tdb_file *, &versions->uncounted),
                    .shape.ndim = dataset->catalog.nodes[1]->grid.ndim};
-    bool ok = pt_team_agree(c.team, plan_parts(&c, err), err) && name_schema(&c, err) && complete_parts(&c, err) &&
-              pt_versions_claim(dataset, err) && face_rivals(&c, err) &&
+    bool ok = pt_team_agree(c.team, plan_parts(&c, err), err) && name_schema(&c, err) &&
+              complete_beside_rivals(&c, err) &&
               pt_team_follow(c.team, c.team->rank != 0 || publish(&c, outcome, err), err);
     pt_team_broadcast(c.team, outcome, sizeof *outcome);
     if (outcome->stands && dataset->aside && dataset->store->ops->publish) {

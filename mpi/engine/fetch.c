@@ -171,7 +171,7 @@ static bool start_stack(pt_fetcher *fetcher, pt_flow *flow, const pt_spot *spot)
     if (!fetch) return false;
     fetch->stacked = true;
     line_up(fetcher, fetch, array, fetcher->started + 1);
-    return pt_stack_begin(&fetch->job, &fetcher->engine->pool, array, spot->tile, end_stack, pt_flow_error(flow));
+    return pt_stack_begin(&fetch->job, array, spot->tile, end_stack, pt_flow_error(flow));
 }
 
 static bool start_fetch(pt_fetcher *fetcher, pt_flow *flow, const pt_spot *spot) {

@@ -63,7 +63,8 @@ bool pt_locate_layers(pt_engine *engine, const pt_item *items, int count, pt_lis
         layering->forget(wanted.array->node);
         return false;
     }
-    pt_list layers = PT_LIST_OF(pt_layer, &engine->pool);
+    pt_pool uncounted = {.limit = PT_HUGE};
+    pt_list layers = PT_LIST_OF(pt_layer, &uncounted);
     for (int64_t i = 0; any && ok && i < spots->count; i++) {
         pt_spot *spot = (pt_spot *)spots->entries + i;
         ok = !items[spot->item].array.format->layering || locate_one(&items[spot->item].array, spot, &layers, err);
@@ -78,6 +79,7 @@ enum { LAYERS_AT_ONCE = 8 };
 typedef struct {
     const pt_array *array;
     int64_t tile[PT_MAX_DIMS];
+    pt_pool uncounted; /* the list is metadata */
     pt_list layers;
     int64_t first, end; /* those in hand */
     pt_step laid;
@@ -153,9 +155,9 @@ static void discard(pt_job *job) {
     pt_list_free(&((stack *)job->buffer)->layers);
 }
 
-bool pt_stack_begin(pt_job *job, pt_pool *pool, const pt_array *array, int64_t tile, pt_step laid, pt_error *err) {
+bool pt_stack_begin(pt_job *job, const pt_array *array, int64_t tile, pt_step laid, pt_error *err) {
     stack *self = (stack *)job->buffer;
-    *self = (stack){array, .layers = PT_LIST_OF(pt_layer, pool), .laid = laid};
+    *self = (stack){array, .uncounted.limit = PT_HUGE, .layers = PT_LIST_OF(pt_layer, &self->uncounted), .laid = laid};
     pt_grid_numbered_tile(&array->node->grid, tile, self->tile);
     job->discard = discard;
     job->next = fetch_some;

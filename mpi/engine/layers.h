@@ -16,8 +16,7 @@ PT_MUST_USE bool pt_locate_layers(pt_engine *engine, const pt_item *items, int c
 int64_t pt_stack_size(const pt_array *array);
 
 /* Starts on that. The step `laid` then finds the tile's plain cells at pt_stack_cells. */
-PT_MUST_USE bool pt_stack_begin(pt_job *job, pt_pool *pool, const pt_array *array, int64_t tile, pt_step laid,
-                                pt_error *err);
+PT_MUST_USE bool pt_stack_begin(pt_job *job, const pt_array *array, int64_t tile, pt_step laid, pt_error *err);
 pt_bytes pt_stack_cells(const pt_job *job);
 
 #endif
