@@ -2,9 +2,11 @@
 
 import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
+import tiledb
 import xarray as xr
 import zarr
 from support import BUILD, ROOT, assert_same, launch, pantile, stored, values
@@ -48,6 +50,13 @@ def test_python_sees_the_axes_reversed_also_from_sections(ranks):
     for group in ["alone", "batch"]:
         for name in ["own", "section", "backwards", "component", "expression"]:
             assert_same(written(f"{group}/{name}"), A)
+
+
+def test_versions_are_consolidated_and_vacuumed():
+    scenario("versions", ranks=2)
+    assert len(tiledb.array_fragments(str(Path("out.tiledb").resolve()))) == 1
+    with tiledb.open(str(Path("out.tiledb").resolve())) as array:
+        assert_same(array[:3]["u"], np.outer([1, 2, 3], values(300)))
 
 
 @pytest.mark.parametrize("shards", [None, (8, 6, 4)])

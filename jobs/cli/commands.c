@@ -5,19 +5,19 @@
     "format tile shard codec shuffle checksum order endian fill keep-bits align source-options " WRITER_FLAGS
 
 static const command commands[] = {
-    {"info", "URI", "Show a dataset's groups, arrays and attributes", "json var", "",
+    {"info", "URI", "Show a dataset's groups, arrays and attributes", "json var at", "",
      "pantile info run.zarr\n"
      "pantile info run.zarr --json\n",
      run_info},
-    {"dump", "URI", "Print an array's stored values", "var select",
+    {"dump", "URI", "Print an array's stored values", "var select at",
      "Each line is one run along the last axis, and a blank line ends each plane.\n",
      "pantile dump run.zarr --var time\n"
      "pantile dump run.zarr --var u --select -1,0:4,:,5\n",
      run_dump},
-    {"verify", "URI", "Fetch and decode every tile, and check every checksum and summary", "var select", "",
+    {"verify", "URI", "Fetch and decode every tile, and check every checksum and summary", "var select at", "",
      "mpirun -np 8 pantile verify run.zarr\n", run_verify},
     {"copy", "SRC DST", "Convert, rechunk or recompress, within the memory budget",
-     "var select overwrite update append axis steps-per-shard raw skip-unsupported " TARGET_FLAGS,
+     "var select at overwrite update append axis steps-per-shard raw skip-unsupported " TARGET_FLAGS,
      "A whole dataset becomes a group. One --var, a bare array, and anything copied to .npy become a bare array.\n"
      "--tile, --shard and --order apply to the arrays that have as many dimensions. DST appears once it is complete.\n"
      "In a group, --keep-bits rounds the floating-point data variables, and no coordinates.\n"
@@ -28,30 +28,43 @@ static const command commands[] = {
      "pantile copy patch.npy run.zarr --update --var u --select 3,0:10,0:10\n"
      "pantile copy today.zarr history.zarr --append --axis time\n",
      run_copy},
-    {"consolidate", "URI", "Repack a Zarr array's many small steps into full shards",
-     "var shard steps-per-shard " WRITER_FLAGS,
-     "Without --var, all arrays that gain by it. Tiles, codecs and values stay the same.\n"
-     "It needs room for a second copy of one array. After a kill the array is whole, and a rerun tidies up.\n",
+    {"history", "URI", "List a TileDB array's commits", "json at",
+     "--at with a listed time opens the array as that commit left it.\n",
+     "pantile history run.tiledb\n"
+     "pantile history run.tiledb --json\n",
+     run_history},
+    {"consolidate", "URI", "Merge a TileDB array's commits, or repack a Zarr array's small steps into full shards",
+     "mode codec shuffle checksum var shard steps-per-shard " WRITER_FLAGS,
+     "Values stay the same. It needs room for a second copy. After a kill the array is whole, and a rerun finishes.\n"
+     "TileDB: all modes by default, and --codec codes the cells anew. Nothing is removed before a vacuum.\n"
+     "Zarr: without --var, all arrays that gain by it. Tiles and codecs stay the same.\n",
+     "mpirun -np 4 pantile consolidate run.tiledb --codec zstd:1\n"
+     "pantile consolidate run.tiledb --mode commits\n"
      "pantile consolidate run.zarr\n"
      "mpirun -np 4 pantile consolidate s3://runs/heat.zarr --var u --steps-per-shard 64\n",
      run_consolidate},
+    {"vacuum", "URI", "Remove what consolidating a TileDB array has replaced", "mode older-than " WRITER_FLAGS,
+     "The times inside a consolidated span can then no longer be read.\n",
+     "pantile vacuum run.tiledb\n"
+     "pantile vacuum run.tiledb --older-than 2d\n",
+     run_vacuum},
     {"rewind", "URI STEPS", "Keep the first STEPS steps, and delete the later ones", "var axis " WRITER_FLAGS,
      "All arrays along the dimension of steps are cut in one commit, with the rows that they count.\n",
      "pantile rewind run.zarr 120\n"
      "pantile rewind run.zarr 120 --var ocean --axis time\n",
      run_rewind},
     {"reduce", "sum|mean|min|max|count|var|std URI", "Reduce an array over all cells or some axes",
-     "var select axis raw ddof output overwrite " TARGET_FLAGS,
+     "var select at axis raw ddof output overwrite " TARGET_FLAGS,
      "NaN, _FillValue and missing_value are skipped, and scale_factor and add_offset applied, unless --raw is given.\n"
      "The result has the same bits on any number of ranks and threads.\n",
      "pantile reduce max run.zarr --var u\n"
      "mpirun -np 3 pantile reduce mean run.zarr --var u --axis time --output mean.zarr\n",
      run_reduce},
     {"bench checkpoint", "FIELD.npy DST", "Time a collective write of a field",
-     "repeat var select overwrite " TARGET_FLAGS,
+     "repeat var select at overwrite " TARGET_FLAGS,
      "Each rank holds a slab of the middle axis. Loading it is not timed. DST is replaced.\n",
      "mpirun -np 2 pantile bench checkpoint field.npy /scratch/field.zarr --stats stats.json\n", run_bench_checkpoint},
-    {"bench read", "URI", "Time a collective read of an array", "repeat var select discard",
+    {"bench read", "URI", "Time a collective read of an array", "repeat var select at discard",
      "Each rank reads a slab of the first axis into newly allocated memory.\n",
      "mpirun -np 2 pantile bench read field.zarr\n"
      "pantile bench read huge.zarr --discard --stats -\n",

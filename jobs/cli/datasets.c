@@ -1,4 +1,6 @@
 /* Opening the datasets and arrays that a command names. */
+#include <string.h>
+
 #include "cli.h"
 
 enum { JSON_DEPTH = 256 };
@@ -17,16 +19,19 @@ bool describe_dataset(invocation *call, opened *data) {
 }
 
 bool open_dataset(invocation *call, const char *uri, pantile_mode mode, opened *data) {
+    char options[OPTION_TEXT];
+    collect_options(call, "open", "format", options);
+    const char *given = flag_value(call, "source-options");
+    size_t used = strlen(options);
+    snprintf(options + used, sizeof options - used, "%s", given ? given : "");
     *data = (opened){0};
-    return check(call,
-                 pantile_open(call->context, uri, mode,
-                              mode == PANTILE_READ ? flag_value(call, "source-options") : NULL, &data->dataset)) &&
+    return check(call, pantile_open(call->context, uri, mode, mode == PANTILE_READ ? options : NULL, &data->dataset)) &&
            describe_dataset(call, data);
 }
 
 bool open_target(invocation *call, const char *uri, pantile_mode mode, opened *target) {
     char options[OPTION_TEXT];
-    collect_options(call, "open", NULL, options);
+    collect_options(call, "open", "at", options);
     *target = (opened){0};
     pantile_status status = pantile_open(call->context, uri, mode, options, &target->dataset);
     if (status == PANTILE_E_EXISTS && mode == PANTILE_CREATE)

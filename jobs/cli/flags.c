@@ -39,6 +39,7 @@ static flag_kind option_kind(int32_t option) {
     const char *calls = pantile_option(option, "calls"), *values = pantile_option(option, "values");
     /* What describes a new array goes to that alone, and not to the arrays that are read. */
     const char *library_call = strstr(calls, "define")          ? "define"
+                               : strstr(calls, "vacuum")        ? "vacuum"
                                : strstr(calls, "init")          ? "init"
                                : strstr(calls, "open") == calls ? "open"
                                                                 : "reduce";

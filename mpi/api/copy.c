@@ -30,7 +30,7 @@ static bool check_copy(const pantile_array *source, const pantile_array *target,
     if (given.ndim != room.ndim || memcmp(given.high, room.high, (size_t)room.ndim * sizeof *room.high) != 0)
         return pt_fail(err, PT_E_ARGUMENT, "cannot copy the shape %s into the shape %s",
                        pt_phrase_shape(given.ndim, given.high).text, pt_phrase_shape(room.ndim, room.high).text);
-    if (is_same_array(from, to))
+    if (is_same_array(from, to) && source->dataset->options.at == PT_AUTO) /* no write changes the past */
         return pt_fail(err, PT_E_ARGUMENT, "%s cannot be copied into itself", from->store->name);
     if (from->node->text_width || to->node->text_width) return pt_texts_check_copy(source, target, from, to, err);
     if (target->dataset->states[target->position].unrounded) to->rounding.dropped = 0;

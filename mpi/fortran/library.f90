@@ -149,6 +149,29 @@ module pantile_library
       type(c_ptr), intent(inout) :: json
     end function c_describe
 
+    integer(c_int32_t) function c_history(dataset, json) bind(c, name="pantile_history")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: dataset
+      type(c_ptr), intent(inout) :: json
+    end function c_history
+
+    integer(c_int32_t) function c_consolidate(dataset, text, report) bind(c, name="pantile_consolidate")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: dataset
+      character(kind=c_char), intent(in) :: text(*)
+      type(c_ptr), intent(inout) :: report
+    end function c_consolidate
+
+    integer(c_int32_t) function c_vacuum(dataset, text, report) bind(c, name="pantile_vacuum")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: dataset
+      character(kind=c_char), intent(in) :: text(*)
+      type(c_ptr), intent(inout) :: report
+    end function c_vacuum
+
     integer(c_int32_t) function c_define(dataset, name, type, ndim, shape, names, options, array) &
       bind(c, name="pantile_define")
       import

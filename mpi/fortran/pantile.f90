@@ -24,6 +24,7 @@ module pantile
   use pantile_iterators, only: pantile_tiles_close, pantile_tiles_open
   use pantile_layouts, only: pantile_layout_free
   use pantile_transfers, only: pantile_batch_begin, pantile_batch_end
+  use pantile_versions
   implicit none (type, external)
   public
   private :: dataset_of, define_array, get_numbers, resize_array, set_numbers

@@ -152,6 +152,20 @@ pantile_status pantile_close(pantile_dataset **dataset);
 /* The format, groups, arrays and attributes as JSON. */
 pantile_status pantile_describe(pantile_dataset *dataset, const char **json);
 
+/* ---- Versions, which a TileDB array keeps; see docs/history.md. The option `at` opens one. ---- */
+
+/* Collective. The commits as JSON, oldest first. */
+pantile_status pantile_history(pantile_dataset *dataset, const char **json);
+
+/* Collective. Merges what many commits have stored, in the `mode` given or in all, and with `codec` codes the cells
+ * anew. The values at every time stay the same. The dataset must have no uncommitted changes. `report` is NULL, or
+ * gets a line of text for each thing that was done. */
+pantile_status pantile_consolidate(pantile_dataset *dataset, const char *options, const char **report);
+
+/* Collective. Likewise removes what has been merged, and with `older_than` what was never committed. The times inside
+ * a merged span can then no longer be read. */
+pantile_status pantile_vacuum(pantile_dataset *dataset, const char *options, const char **report);
+
 /* ---- Arrays ---- */
 
 /* Collective. `name` may be a path such as "ocean/u", whose groups are made as needed. With NULL the dataset is this

@@ -7,7 +7,7 @@ module scenarios_cells
   use support
   implicit none (type, external)
   private
-  public :: sections, foreign, types, halos, boxes, batches, meshes, steps, tiles
+  public :: sections, foreign, types, halos, boxes, batches, meshes, steps, versions, tiles
 
   type :: point
     integer :: value = -1
@@ -268,6 +268,25 @@ contains
     call pantile_repack(u, "shard=300,2")
     call pantile_close(history)
   end subroutine steps
+
+  subroutine versions()
+    type(pantile_dataset) :: versioned
+    type(pantile_array) :: u
+    character(:), allocatable :: text
+    integer :: step
+    call pantile_open(io, "out.tiledb", PANTILE_MODE_CREATE, versioned)
+    call pantile_define(versioned, "u", PANTILE_I32, [300, 0], u)
+    do step = 1, 3
+      call pantile_append(u, step * values(300))
+      call pantile_commit(versioned)
+    end do
+    call pantile_consolidate(versioned, "mode=fragments ", text)
+    call expect(index(text, "merged 3 into 1") > 0, "the report of a consolidation")
+    call pantile_vacuum(versioned)
+    call pantile_history(versioned, text)
+    call expect(index(text, "regions") == index(text, "regions", back=.true.), "one commit is left")
+    call pantile_close(versioned)
+  end subroutine versions
 
   subroutine tiles()
     integer :: a(5, 7), seen(1), status

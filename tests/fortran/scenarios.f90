@@ -39,6 +39,8 @@ program scenarios
     call meshes()
   case ("steps")
     call steps()
+  case ("versions")
+    call versions()
   case ("tiles")
     call tiles()
   case ("attributes")

@@ -107,6 +107,8 @@ void pt_tdb_drop(pt_catalog *catalog, pt_tdb_fragment *fragment);
 /* After a change of `is_draft`, `left_out` or `stored`. */
 void pt_tdb_restack(pt_catalog *catalog);
 
+/* Whether the attributes that both have are filtered in the same way. */
+bool pt_tdb_codes_alike(const pt_tdb_schema *a, const pt_tdb_schema *b);
 /* Frees one schema, and not the earlier ones. */
 void pt_tdb_schema_free(pt_tdb_schema *schema);
 void pt_tdb_fragment_free(pt_tdb_fragment *fragment);

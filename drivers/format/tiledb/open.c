@@ -170,8 +170,9 @@ bool pt_tdb_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose
     return ok;
 }
 
+/* TileDB cannot read a fragment whose filters are not those of the latest schema. */
 static bool has_same_attributes(const pt_tdb_schema *a, const pt_tdb_schema *b) {
-    bool same = a->attribute_count == b->attribute_count;
+    bool same = a->attribute_count == b->attribute_count && pt_tdb_codes_alike(a, b);
     for (int i = 0; same && i < a->attribute_count; i++) same = pt_tdb_position_in(b, &a->attributes[i]) >= 0;
     return same;
 }

@@ -226,3 +226,13 @@ int pt_tdb_position_in(const pt_tdb_schema *schema, const pt_tdb_attribute *attr
     }
     return -1;
 }
+
+bool pt_tdb_codes_alike(const pt_tdb_schema *a, const pt_tdb_schema *b) {
+    for (int i = 0; a != b && i < a->attribute_count; i++) {
+        int position = pt_tdb_position_in(b, &a->attributes[i]);
+        if (position >= 0 && strcmp(pt_tdb_pipeline_describe(&a->attributes[i].filters).text,
+                                    pt_tdb_pipeline_describe(&b->attributes[position].filters).text) != 0)
+            return false;
+    }
+    return true;
+}

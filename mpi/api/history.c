@@ -1,0 +1,39 @@
+#include "drivers/format/json.h"
+#include "mpi/api/upkeep.h"
+#include "mpi/engine/requests.h"
+#include "mpi/engine/tape.h"
+
+typedef struct {
+    const pantile_dataset *dataset;
+    json_object *root;
+} telling;
+
+bool pt_check_versioned(const pantile_dataset *dataset, pt_error *err) {
+    return dataset->format->layering ||
+           pt_fail(err, PT_E_UNSUPPORTED, "%s keeps no history; a TileDB array does", dataset->store->name);
+}
+
+static bool tell(void *owner, pt_source *source, pt_error *err) {
+    const telling *self = owner;
+    const pantile_dataset *dataset = self->dataset;
+    if (!self->root || !pt_json_put(self->root, "uri", json_object_new_string(dataset->store->name)) ||
+        !pt_json_put(self->root, "commits", json_object_new_array()))
+        return pt_fail_memory(err);
+    return dataset->aside || pt_tdb_history(source, dataset->options.at == PT_AUTO ? PT_HUGE : dataset->options.at,
+                                            pt_json_member(self->root, "commits"), err);
+}
+
+pantile_status pantile_history(pantile_dataset *dataset, const char **json) {
+    if (!dataset) return pt_missing("dataset");
+    pantile_context *context = dataset->context;
+    pt_engine *engine = &context->engine;
+    pt_error err;
+    telling self = {dataset, json_object_new_object()};
+    bool ok = json ? pt_check_versioned(dataset, &err) : pt_fail(&err, PT_E_ARGUMENT, "the place for the text is NULL");
+    ok = pt_settle(context, "history", ok, &(pt_argument){"dataset", (uint64_t)dataset->serial}, 1, NULL, 0, &err) &&
+         ok && pt_brief_store(engine, dataset->store, &err) &&
+         pt_read_on_all(engine, dataset->store, tell, &self, &err) &&
+         pt_team_agree(&engine->team, pt_hand_out(context, pt_json_text(self.root, true), json, &err), &err);
+    json_object_put(self.root);
+    return pt_conclude(ok, &err);
+}

@@ -1,0 +1,26 @@
+/* What consolidating and vacuuming a versioned array share. All calls are collective. */
+#ifndef PT_UPKEEP_H
+#define PT_UPKEEP_H
+
+#include "drivers/format/tiledb/upkeep/keeper.h"
+#include "mpi/api/versions.h"
+#include "mpi/engine/source.h"
+
+typedef struct {
+    pantile_dataset *dataset;
+    const pt_team *team;
+    pt_options options;
+    pt_own_source own;
+    pt_tdb_keeper keeper; /* only rank 0's has the folder and the report */
+} pt_upkeep;
+
+/* history.c: not collective. */
+PT_MUST_USE bool pt_check_versioned(const pantile_dataset *dataset, pt_error *err);
+
+/* upkeep.c: reads the folder for the keeper, and then for the dataset. */
+PT_MUST_USE bool pt_upkeep_look(pt_upkeep *upkeep, pt_error *err);
+
+/* merge.c */
+PT_MUST_USE bool pt_merge_fragments(pt_upkeep *upkeep, pt_error *err);
+
+#endif
