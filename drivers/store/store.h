@@ -18,7 +18,8 @@ typedef enum {
     PT_GET,
     /* The names under the folder `key`, relative to it and sorted, each ending in a zero byte, in memory from
      * malloc. PT_LIST gives objects and folders (with a final '/') one level down; PT_LIST_ALL gives the objects
-     * at every depth. An absent folder is empty. Uploads and the store's own bookkeeping are never listed. */
+     * at every depth. An absent folder is empty. Uploads and the store's own bookkeeping are never listed.
+     * `version` is set to 1 where the names are those of one moment, as in a bucket's single page. */
     PT_LIST,
     PT_LIST_ALL,
     /* Removes an object for good. An absent one is no failure. */

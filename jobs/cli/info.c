@@ -32,6 +32,13 @@ static void print_attributes(json_object *node) {
     }
 }
 
+static void print_versions(json_object *node) {
+    json_object *origin = member_of(node, "origin");
+    for (size_t d = 0; d < json_object_array_length(origin); d++)
+        printf("%s%s", d ? ", " : "\n  origin (", json_object_get_string(json_object_array_get_idx(origin, d)));
+    printf("), %s fragment%s", text_of(node, "fragments"), strcmp(text_of(node, "fragments"), "1") ? "s" : "");
+}
+
 static void print_node(const char *path, json_object *node) {
     json_object *shape = json_object_object_get(node, "shape"), *shard = json_object_object_get(node, "shard");
     putchar('\n');
@@ -47,7 +54,9 @@ static void print_node(const char *path, json_object *node) {
     } else if (member_of(node, "tile")) {
         print_shape("\n  tiles ", json_object_object_get(node, "tile"), NULL);
         if (shard) print_shape(" in shards ", shard, NULL);
+        if (member_of(node, "slice")) print_shape(" in slices ", member_of(node, "slice"), NULL);
         printf(", codec %s, fill %s", text_of(node, "codec"), text_of(node, "fill"));
+        if (member_of(node, "origin")) print_versions(node);
     }
     putchar('\n');
     print_attributes(node);

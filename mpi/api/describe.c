@@ -1,6 +1,7 @@
 /* A dataset's description for programs; docs/command.md lists its members. */
 #include "drivers/format/dtype.h"
 #include "drivers/format/json.h"
+#include "drivers/format/tiledb/tiledb.h"
 #include "mpi/api/handles.h"
 
 static bool put_text(json_object *object, const char *key, const char *text) {
@@ -56,7 +57,12 @@ pantile_status pantile_describe(pantile_dataset *dataset, const char **json) {
               pt_json_put(root, "holds_groups", json_object_new_boolean(dataset->format->has_groups)) &&
               pt_json_put(root, "groups", json_object_new_object()) &&
               pt_json_put(root, "arrays", json_object_new_object());
-    for (int i = 0; ok && i < catalog->count; i++) ok = put_node(root, catalog->nodes[i]);
+    for (int i = 0; ok && i < catalog->count; i++) {
+        const pt_node *node = catalog->nodes[i];
+        ok = put_node(root, node) &&
+             (dataset->format != &pt_tiledb_format || !node->is_array || node->unreadable ||
+              pt_tiledb_describe(node, pt_json_member(pt_json_member(root, "arrays"), node->path)));
+    }
     ok = ok && pt_json_strict_copy(root, &strict);
     pt_error err;
     ok = pt_hand_out(dataset->context, ok ? pt_json_text(strict, true) : NULL, json, &err);

@@ -60,7 +60,7 @@ static bool get_lines(pt_tdb_folder *folder, pt_source *source, pt_error *err) {
 }
 
 pt_tdb_commit *pt_tdb_commit_find(const pt_tdb_commits *commits, const pt_tdb_name *name) {
-    if (!commits->count) return NULL;
+    if (!commits->at) return NULL;
     return bsearch(name, commits->at, (size_t)commits->count, sizeof *commits->at, pt_tdb_name_compare);
 }
 
@@ -93,6 +93,7 @@ static void apply_ignores(pt_tdb_folder *folder) {
     pt_tdb_commits *commits = &folder->fragments;
     int64_t count, kept = 0;
     const pt_tdb_object *lists = pt_tdb_objects_of(folder, PT_TDB_IGNORED, &count);
+    if (!commits->at) return;
     for (int64_t i = 0; i < count; i++)
         for (int64_t k = 0; k < lists[i].count; k++) {
             pt_tdb_commit *commit = pt_tdb_commit_find(commits, &lists[i].names[k]);

@@ -3,10 +3,15 @@
 
 #include "drivers/format/tiledb/internal.h"
 
-enum { ATTEMPTS = 8, GETS_AT_ONCE = 256, PAGE = 1000 };
+enum { ATTEMPTS = 8, GETS_AT_ONCE = 256 };
 
 /* The root comes first, and tells which of the others there are. */
 static const char *const folders[] = {"", "__meta", "__commits", "__schema", "__fragment_meta"};
+
+/* Which listings came in several. */
+typedef struct {
+    bool commits, others;
+} pieces;
 
 static int compare_objects(const void *a, const void *b) {
     const pt_tdb_object *x = a, *y = b;
@@ -31,7 +36,7 @@ void pt_tdb_folder_free(pt_tdb_folder *folder) {
     free(folder->objects);
     free(folder->fragments.at);
     free(folder->metadata.at);
-    *folder = (pt_tdb_folder){0};
+    memset(folder, 0, sizeof *folder);
 }
 
 static bool is_old_fragment(const char *entry) {
@@ -64,10 +69,9 @@ static int read_root(pt_tdb_folder *folder, pt_request *lists) {
     return count;
 }
 
-static bool add_objects(pt_tdb_folder *folder, const pt_request *list, bool *paged, pt_error *err) {
+static bool add_objects(pt_tdb_folder *folder, const pt_request *list, pt_error *err) {
     int64_t entries = 0;
     for (const char *entry = NULL; (entry = next_entry(list, entry));) entries++;
-    *paged |= entries > PAGE;
     pt_tdb_object *objects = realloc(folder->objects, (size_t)(folder->count + entries + 1) * sizeof *objects);
     if (!objects) return pt_fail_memory(err);
     folder->objects = objects;
@@ -77,13 +81,14 @@ static bool add_objects(pt_tdb_folder *folder, const pt_request *list, bool *pag
     return true;
 }
 
-static bool list_folder(pt_tdb_folder *folder, pt_source *source, bool *paged, pt_error *err) {
+static bool list_folder(pt_tdb_folder *folder, pt_source *source, pieces *split, pt_error *err) {
     pt_request lists[PT_COUNT(folders)] = {{PT_LIST, .key = ""}};
     bool ok = source->run(source, lists, 1, err);
     int count = ok ? read_root(folder, lists) : 1;
     ok = ok && (count == 1 || source->run(source, lists + 1, count - 1, err));
     for (int i = 0; i < count; i++) {
-        ok = ok && (count == 1 || add_objects(folder, &lists[i], paged, err));
+        ok = ok && (count == 1 || add_objects(folder, &lists[i], err));
+        if (!lists[i].version) *(strcmp(lists[i].key, "__commits") ? &split->others : &split->commits) = true;
         free(lists[i].data);
     }
     if (folder->count) qsort(folder->objects, (size_t)folder->count, sizeof *folder->objects, compare_objects);
@@ -146,7 +151,7 @@ static bool is_upkeep(const pt_tdb_object *object) {
  * The next listing then has that one. */
 static bool check_settled(pt_tdb_folder *folder, pt_source *source, pt_error *err) {
     pt_tdb_folder again = {0};
-    bool paged = false, ok = list_folder(&again, source, &paged, err);
+    bool ok = list_folder(&again, source, &(pieces){0}, err);
     for (const pt_tdb_object *object = again.objects; ok && object && object < again.objects + again.count; object++)
         if (object->kind != PT_TDB_FOOTERS && is_upkeep(object) &&
             !pt_tdb_object_find(folder, object->kind, &object->name))
@@ -155,14 +160,12 @@ static bool check_settled(pt_tdb_folder *folder, pt_source *source, pt_error *er
     return ok && (!folder->stale || pt_fail(err, PT_E_CONFLICT, "it changed while it was listed"));
 }
 
-/* A bucket's page is one moment's. So is, in effect, a longer listing that a .con accounts for: the markers that upkeep
- * could take away are in that, and it has been read since. */
-static bool may_be_torn(const pt_tdb_folder *folder, const pt_source *source, bool paged) {
-    if (!source->store->part_size) return true;
-    int64_t metadata, bundled = 0;
-    pt_tdb_objects_of(folder, PT_TDB_METADATA, &metadata);
+/* Markers that are all in a .con may go at any time. Upkeep that took later ones away would have removed that .con too,
+ * which has been read since. */
+static bool may_be_torn(const pt_tdb_folder *folder, pieces split) {
+    int64_t bundled = 0;
     for (int64_t i = 0; i < folder->fragments.count; i++) bundled += folder->fragments.at[i].is_bundled;
-    return paged && (bundled < folder->fragments.count || metadata > PAGE / 2);
+    return split.others || (split.commits && (!bundled || bundled < folder->fragments.count));
 }
 
 static uint64_t digest_of(const pt_tdb_folder *folder) {
@@ -177,9 +180,9 @@ bool pt_tdb_folder_read(pt_tdb_folder *folder, pt_source *source, pt_tdb_folder_
     uint64_t before = 0;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         pt_tdb_folder_free(folder);
-        bool paged = false;
-        if (list_folder(folder, source, &paged, err) && pt_tdb_resolve_commits(folder, source, err) &&
-            (!folder->count || !may_be_torn(folder, source, paged) || check_settled(folder, source, err)) &&
+        pieces split = {0};
+        if (list_folder(folder, source, &split, err) && pt_tdb_resolve_commits(folder, source, err) &&
+            (!folder->count || !may_be_torn(folder, split) || check_settled(folder, source, err)) &&
             (!use || use(folder, source, user, err)))
             return true;
         /* What is missing from a folder that stays the same is lost. */

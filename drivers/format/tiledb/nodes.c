@@ -5,6 +5,7 @@
 
 #include "drivers/format/json.h"
 #include "drivers/format/tiledb/internal.h"
+#include "drivers/format/tiledb/tiledb.h"
 
 static bool can_be_sliced(const pt_tdb_array *array, const pt_tdb_attribute *attribute) {
     for (int i = 0; i < array->count; i++) {
@@ -159,4 +160,22 @@ bool pt_tdb_announce(pt_catalog *catalog, pt_error *err) {
         if (attribute->nullable && pt_type_is_whole(attribute->type)) ok = ok && announce_null(node, attribute);
     }
     return ok || pt_fail_memory(err);
+}
+
+bool pt_tiledb_describe(const pt_node *array, json_object *description) {
+    const pt_tdb_array *all = pt_tdb_array_of(array);
+    const pt_tdb_schema *schema = all->schema;
+    pt_type coordinates = pt_type_kind(pt_tdb_type(schema->datatype)) == 'i' ? PT_I64 : PT_U64;
+    json_object *origin = json_object_new_array();
+    int64_t tile[PT_MAX_DIMS], committed = 0;
+    bool ok = pt_json_put(description, "origin", origin);
+    for (int d = 0; d < schema->ndim; d++) {
+        tile[d] = schema->dimensions[d].extent;
+        ok = ok && pt_json_push(origin, pt_json_from_value(&schema->dimensions[d].low, coordinates));
+    }
+    for (int i = 0; i < all->count; i++) committed += !all->fragments[i]->is_draft;
+    return ok && pt_json_put(description, "tile", pt_json_from_shape(schema->ndim, tile)) &&
+           (pt_tdb_slices(&array->grid) == 1 ||
+            pt_json_put(description, "slice", pt_json_from_shape(schema->ndim, array->grid.tile))) &&
+           pt_json_put(description, "fragments", json_object_new_int64(committed));
 }

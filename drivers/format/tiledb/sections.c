@@ -56,8 +56,8 @@ static int64_t most_content(const tables *of, int table) {
 /* Sections that are close share a request. */
 static void ask_for(loading *self, tables *of, int table) {
     int64_t most = most_content(of, table) * 5 / 4 + GENERIC_HEADER;
-    pt_extent extent =
-        table == SLICES ? (pt_extent){0, most} : pt_tdb_section_extent(of->fragment, table, of->attribute);
+    pt_extent extent = table == SLICES ? (pt_extent){0, most}
+                                       : pt_tdb_section_extent(of->fragment, (pt_tdb_section)table, of->attribute);
     if (extent.size == PT_ABSENT) return;
     of->extents[table] = extent =
         (pt_extent){pt_min(extent.offset, PT_MAX_ARRAY_BYTES), pt_clamp(extent.size, 1, most)};

@@ -26,7 +26,7 @@ bool pt_tdb_slice_shape(const pt_tdb_schema *schema, pt_type type, int64_t *slic
     for (int i = 0; cut && size > LARGEST_SLICE; i++) {
         int64_t *length = &slice[axis_at(schema, schema->cells_by_column, i)];
         int64_t row = size / *length, rows = pt_max(1, LARGEST_SLICE / row);
-        while (*length % rows) rows--;
+        while (rows > 1 && *length % rows) rows--;
         *length = rows;
         size = rows * row;
     }

@@ -45,8 +45,7 @@ static pt_summary summary_at(const pt_node *array, const pt_tdb_fragment *fragme
     bool own = pt_tdb_name_has_id(&fragment->name, PT_TDB_OWN_ID);
     /* TileDB may have counted a tile's padding. */
     bool exact = pt_tdb_slices(&array->grid) == 1 && (own || cells == pt_tdb_tile_size(fragment->schema, PT_U8));
-    if (nulls > (uint64_t)cells || (nulls == (uint64_t)cells && !exact && pt_tdb_slices(&array->grid) == 1))
-        return (pt_summary){.kind = PT_SUMMARY_NONE};
+    if (nulls > (uint64_t)cells || (nulls == (uint64_t)cells && !exact)) return (pt_summary){.kind = PT_SUMMARY_NONE};
     pt_summary summary = {widen(sections[PT_TDB_MINIMA].bytes + at, type),
                           widen(sections[PT_TDB_MAXIMA].bytes + at, type),
                           .sum.natural = pt_load64(sections[PT_TDB_SUMS].bytes + WORD + position * WORD),

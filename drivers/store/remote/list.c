@@ -104,6 +104,7 @@ static void hand_over(listing *self) {
     }
     request->moved = end - (char *)request->data;
     request->found = true;
+    request->version = !*self->token;
 }
 
 static void free_listing(listing *self) {
