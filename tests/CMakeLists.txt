@@ -11,6 +11,7 @@ foreach(source ${unit_sources})
   add_executable(${name} ${source})
   target_link_libraries(${name} test_harness pantile_formats)
 endforeach()
+target_sources(test_condition PRIVATE fuzz/condition.c)
 
 # Each test_*.c in mpi/ is a program of scenarios, which the Python tests launch and whose files they check.
 add_library(test_support STATIC mpi/support.c)

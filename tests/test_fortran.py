@@ -178,6 +178,12 @@ def test_selections_are_fortran_subscripts():
         assert_same(written(number), expected)
 
 
+def test_conditions():
+    [message] = texts("where", ["1000 < value <= 500000", "value >"])
+    assert "value >[here]" in message
+    assert_same(written(0), np.where((A > 1000) & (A <= 500000), A, -1))
+
+
 def test_reductions_count_axes_from_one():
     cases = {"axis=1": 2, "axis=-1": 0, "raw=on axis = '2, z'": (1, 0), "axis=x,3 raw=on": (2, 0), "": None}
     assert texts("sum", cases) == []

@@ -19,6 +19,7 @@ static bool add_member(appending *job, const char *path, pantile_array *model) {
     pair *both = &job->pairs[job->count++];
     *both = (pair){.path = path};
     return find_member(job->call, job->source, path, model, &both->from) &&
+           apply_member_condition(job->call, job->source, true, &both->from) &&
            (!member_of(job->target->arrays, path) || find_array(job->call, job->target, path, NULL, &both->to));
 }
 
@@ -26,6 +27,7 @@ static bool pair_groups(appending *job) {
     invocation *call = job->call;
     pantile_array *model = NULL;
     if (flag_value(call, "select") && !find_model(call, job->source, &model)) return false;
+    if (!check_group_condition(call, job->source)) return false;
     json_object *const kinds[] = {job->source->groups, job->source->arrays};
     for (int i = 0; i < COUNT(kinds); i++) {
         json_object_iter node;
@@ -47,6 +49,7 @@ static bool pair_arrays(appending *job) {
     pair *first = &job->pairs[job->count++];
     if (!find_array(call, source, is_bare(source) && into_group ? NULL : name, flag_value(call, "select"),
                     &first->from) ||
+        !apply_condition(call, &first->from) ||
         (!creates(job) && !find_array(call, target, into_group ? name : NULL, NULL, &first->to)))
         return false;
     if (!into_group) return true;

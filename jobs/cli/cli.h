@@ -109,7 +109,7 @@ bool holds_records(const opened *data, const char *path, json_object *node, int3
 const char *lone_name(const opened *target, const pantile_array *array);
 /* `name` and `selection` may be NULL. */
 bool find_array(invocation *call, const opened *data, const char *name, const char *selection, pantile_array **array);
-/* The array that --var and --select name. */
+/* The array that --var, --select and --where name. */
 bool find_selection(invocation *call, const opened *data, pantile_array **array);
 /* Opens DST as --overwrite and --format say. */
 bool create_target(invocation *call, const char *uri, opened *target);
@@ -154,6 +154,12 @@ bool leave_out(invocation *call, const char *path, json_object *node, bool warns
 bool find_model(invocation *call, const opened *data, pantile_array **model);
 /* An array, cut like `model`, which may be NULL. */
 bool find_member(invocation *call, const opened *data, const char *path, pantile_array *model, pantile_array **array);
+
+/* where.c: all do nothing without --where. */
+bool apply_condition(invocation *call, pantile_array **array);
+/* In a group it is for the data variables that have its dimensions, and there has to be one. */
+bool check_group_condition(invocation *call, const opened *data);
+bool apply_member_condition(invocation *call, const opened *data, bool warns, pantile_array **array);
 
 /* slabs.c. Slabs are whole along the last axes, and follow each other in row-major order. */
 typedef struct {

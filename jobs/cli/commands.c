@@ -9,7 +9,7 @@ static const command commands[] = {
      "pantile info run.zarr\n"
      "pantile info run.zarr --json\n",
      run_info},
-    {"dump", "URI", "Print an array's stored values", "var select at",
+    {"dump", "URI", "Print an array's stored values", "var select at where raw fill",
      "Each line is one run along the last axis, and a blank line ends each plane.\n",
      "pantile dump run.zarr --var time\n"
      "pantile dump run.zarr --var u --select -1,0:4,:,5\n",
@@ -17,7 +17,7 @@ static const command commands[] = {
     {"verify", "URI", "Fetch and decode every tile, and check every checksum and summary", "var select at", "",
      "mpirun -np 8 pantile verify run.zarr\n", run_verify},
     {"copy", "SRC DST", "Convert, rechunk or recompress, within the memory budget",
-     "var select at overwrite update append axis steps-per-shard raw skip-unsupported " TARGET_FLAGS,
+     "var select at where overwrite update append axis steps-per-shard raw skip-unsupported " TARGET_FLAGS,
      "A whole dataset becomes a group. One --var, a bare array, and anything copied to .npy become a bare array.\n"
      "--tile, --shard and --order apply to the arrays that have as many dimensions. DST appears once it is complete.\n"
      "In a group, --keep-bits rounds the floating-point data variables, and no coordinates.\n"
@@ -54,17 +54,18 @@ static const command commands[] = {
      "pantile rewind run.zarr 120 --var ocean --axis time\n",
      run_rewind},
     {"reduce", "sum|mean|min|max|count|var|std URI", "Reduce an array over all cells or some axes",
-     "var select at axis raw ddof output overwrite " TARGET_FLAGS,
+     "var select at where axis raw ddof output overwrite " TARGET_FLAGS,
      "NaN, _FillValue and missing_value are skipped, and scale_factor and add_offset applied, unless --raw is given.\n"
      "The result has the same bits on any number of ranks and threads.\n",
      "pantile reduce max run.zarr --var u\n"
+     "pantile reduce count run.zarr --var u --where 'value > 0.5'\n"
      "mpirun -np 3 pantile reduce mean run.zarr --var u --axis time --output mean.zarr\n",
      run_reduce},
     {"bench checkpoint", "FIELD.npy DST", "Time a collective write of a field",
      "repeat var select at overwrite " TARGET_FLAGS,
      "Each rank holds a slab of the middle axis. Loading it is not timed. DST is replaced.\n",
      "mpirun -np 2 pantile bench checkpoint field.npy /scratch/field.zarr --stats stats.json\n", run_bench_checkpoint},
-    {"bench read", "URI", "Time a collective read of an array", "repeat var select at discard",
+    {"bench read", "URI", "Time a collective read of an array", "repeat var select at where raw discard",
      "Each rank reads a slab of the first axis into newly allocated memory.\n",
      "mpirun -np 2 pantile bench read field.zarr\n"
      "pantile bench read huge.zarr --discard --stats -\n",

@@ -3,7 +3,8 @@
 static bool copy_member(invocation *call, const opened *source, const opened *target, const char *name,
                         pantile_array *model, member_flags *flags) {
     pantile_array *array;
-    if (!find_member(call, source, name, model, &array)) return false;
+    if (!find_member(call, source, name, model, &array) || !apply_member_condition(call, source, target, &array))
+        return false;
     if (is_text(array)) return !target || copy_array(call, array, target, name, NULL);
     bool rounds = flag_value(call, "keep-bits") && may_be_rounded(source, array);
     const char *except = unsuited_flags(call, pantile_array_ndim(array), rounds, flags);
@@ -30,9 +31,12 @@ static bool copy_new(invocation *call, const opened *source, opened *target) {
     check_consolidated(call, call->operands[0], source);
     if (!create_target(call, call->operands[1], target)) return false;
     pantile_array *array = NULL;
+    /* A .npy file has no fill value, so there --fill is only for the cells that fail. */
+    const char *except = flag_value(call, "where") && !holds_groups(target) ? "fill" : NULL;
     if (flag_value(call, "var") || is_bare(source) || !holds_groups(target))
-        return find_selection(call, source, &array) && copy_array(call, array, target, lone_name(target, array), NULL);
-    return (!flag_value(call, "select") || find_model(call, source, &array)) &&
+        return find_selection(call, source, &array) &&
+               copy_array(call, array, target, lone_name(target, array), except);
+    return (!flag_value(call, "select") || find_model(call, source, &array)) && check_group_condition(call, source) &&
            copy_members(call, source, NULL, array) && copy_members(call, source, target, array);
 }
 
@@ -47,6 +51,7 @@ static bool update(invocation *call, const opened *source, opened *target) {
     const char *name = flag_value(call, "var");
     pantile_array *from, *to;
     return find_array(call, source, is_bare(source) && !is_bare(target) ? NULL : name, NULL, &from) &&
+           apply_condition(call, &from) &&
            find_array(call, target, is_bare(target) ? NULL : name, flag_value(call, "select"), &to) &&
            check_meaning(call, target->name, node_of(source, from), node_of(target, to), false) &&
            check(call, pantile_copy(from, to));

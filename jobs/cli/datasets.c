@@ -94,7 +94,8 @@ bool find_array(invocation *call, const opened *data, const char *name, const ch
 }
 
 bool find_selection(invocation *call, const opened *data, pantile_array **array) {
-    return find_array(call, data, flag_value(call, "var"), flag_value(call, "select"), array);
+    return find_array(call, data, flag_value(call, "var"), flag_value(call, "select"), array) &&
+           apply_condition(call, array);
 }
 
 bool copy_array(invocation *call, pantile_array *source, const opened *target, const char *name, const char *except) {

@@ -12,6 +12,7 @@ static const struct {
 } own_flags[] = {
     {"var", "NAME", "The array, where the dataset has several"},
     {"select", "0:10,:,5", "Part of the array, by NumPy's rules"},
+    {"where", "'value > 0 and land == 1'", "Only these cells: others read as the fill value, and are not reduced"},
     {"output", "DST", "Store the result, with its coordinates, and do not print it"},
     {"overwrite", NULL, "Replace DST, if that is a dataset"},
     {"update", NULL, "Write SRC into the --select region of an existing DST"},

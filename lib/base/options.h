@@ -15,7 +15,8 @@ typedef enum {
     PT_FOR_TILES = 32,
     PT_FOR_REPACK = 64,
     PT_FOR_CONSOLIDATE = 128,
-    PT_FOR_VACUUM = 256
+    PT_FOR_VACUUM = 256,
+    PT_FOR_WHERE = 512
 } pt_option_scope;
 
 enum { PT_AUTO = -1, PT_NONE = -2, PT_OPTION_TEXT = 256 };

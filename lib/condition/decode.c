@@ -30,7 +30,8 @@ void pt_decode_reals(const pt_meaning *meaning, const uint8_t *cells, int64_t co
         double real;
         pt_widen_real(&real, marker->bytes, stored->type, 0, 1);
         if (stored->type == PT_I64 || stored->type == PT_U64)
-            for (int64_t i = 0; i < count; i++) reals[i] = pt_load64(cells + 8 * i) == pt_load64(marker) ? NAN : reals[i];
+            for (int64_t i = 0; i < count; i++)
+                reals[i] = pt_load64(cells + 8 * i) == pt_load64(marker) ? NAN : reals[i];
         else
             for (int64_t i = 0; i < count; i++) reals[i] = reals[i] == real ? NAN : reals[i];
     }

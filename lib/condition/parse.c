@@ -85,8 +85,9 @@ static bool point_at(const parser *p, const char *place) {
     while (end > place && is_tail_byte(*end)) end--;
     int column = 1;
     for (const char *at = p->text; at < place; at++) column += !is_tail_byte(*at);
-    pt_error_prefix(p->err, "the condition, at column %d of \"%s%.*s[here]%.*s%s\"", column, first > p->text ? "..." : "",
-                    (int)(place - first), first, (int)(end - place), place, *end ? "..." : "");
+    pt_error_prefix(p->err, "the condition, at column %d of \"%s%.*s[here]%.*s%s\"", column,
+                    first > p->text ? "..." : "", (int)(place - first), first, (int)(end - place), place,
+                    *end ? "..." : "");
     for (char *at = p->err->text; (at = strpbrk(at, "\t\r\n"));) *at = ' ';
     return false;
 }
@@ -120,8 +121,8 @@ static bool scan_spelling(token *t) {
         size_t length = strlen(spellings[i].text);
         if (strncasecmp(t->start, spellings[i].text, length) != 0) continue;
         if (is_letter(*t->start) && is_in_name(t->start + length)) continue;
-        *t = (token){spellings[i].kind, t->start, t->start + length, spellings[i].accepts,
-                     {.real = spellings[i].number}};
+        *t = (token){
+            spellings[i].kind, t->start, t->start + length, spellings[i].accepts, {.real = spellings[i].number}};
         return true;
     }
     return false;

@@ -61,7 +61,8 @@ void pt_condition_narrow(const pt_condition *condition, pt_knowledge known, pt_f
             if (top++->verdict == PT_UNDECIDED) rest->steps[rest->count++] = *step;
             continue;
         }
-        pt_verdict right = (--top)->verdict, *left = &top[-1].verdict, decisive = *step == PT_AND ? PT_NEVER : PT_ALWAYS;
+        pt_verdict right = (--top)->verdict, *left = &top[-1].verdict,
+                   decisive = *step == PT_AND ? PT_NEVER : PT_ALWAYS;
         if (*left == decisive || right == decisive) {
             *left = decisive;
             rest->count = top[-1].start;

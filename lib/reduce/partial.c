@@ -19,8 +19,8 @@ bool pt_reduction_prepare(pt_reduction *r, pt_error *err) {
         if (is_complex) return pt_fail(err, PT_E_ARGUMENT, "complex numbers have no min or max");
         bool least = (r->statistic == PT_MIN) != (r->packed && r->scale < 0);
         r->fold = whole ? (least ? PT_FOLD_WHOLE_MIN : PT_FOLD_WHOLE_MAX) : (least ? PT_FOLD_MIN : PT_FOLD_MAX);
-        /* With markers, a cell may have no value, and that takes a NaN. */
-        if (whole && !r->packed && !r->markers) r->result_type = r->type;
+        /* With markers or a mask, a cell may have no value, and that takes a NaN. */
+        if (whole && !r->packed && !r->markers && !r->masked) r->result_type = r->type;
     } else if (r->statistic == PT_VAR || r->statistic == PT_STD) {
         r->fold = PT_FOLD_MOMENTS;
     } else if (r->statistic == PT_PRESENT) {

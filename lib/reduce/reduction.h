@@ -18,6 +18,7 @@ typedef struct {
     /* A value is stored * scale + offset. That is applied to the result, and not to each cell. */
     bool packed;
     double scale, offset;
+    bool masked; /* a condition may leave cells out */
 
     /* Set by pt_reduction_prepare. */
     pt_fold fold;
@@ -45,9 +46,10 @@ static inline int pt_reduction_halves(const pt_reduction *reduction) {
 }
 
 /* Adds a box of a tile to the tallies of its kept axes, which lie in row-major order. `reduced` has a bit for each
- * of the box's other axes. The order of the additions follows from the box and the strides alone. */
+ * of the box's other axes. The order of the additions follows from the box and the strides alone. `mask` is NULL, or
+ * lies like the tile's cells, with 0 for those that count as missing. */
 void pt_partial_add(const pt_kernels *kernels, const pt_reduction *reduction, pt_partial partial, const pt_region *tile,
-                    const pt_box *box, unsigned reduced);
+                    const pt_box *box, const uint8_t *mask, unsigned reduced);
 
 /* Writes the result's cells. Fails where an integer sum does not fit its type. */
 PT_MUST_USE bool pt_partial_finish(const pt_reduction *reduction, pt_partial partial, uint8_t *result, pt_error *err);

@@ -174,7 +174,7 @@ static pt_wide sum_of(const pt_kernels *kernels, const pt_summary_recipe *recipe
     pt_wide slots[3];
     pt_partial partial = {(uint8_t *)slots, 1};
     pt_partial_clear(&reduction, partial);
-    pt_partial_add(kernels, &reduction, partial, tile, box, ~0U);
+    pt_partial_add(kernels, &reduction, partial, tile, box, NULL, ~0U);
     return pt_type_is_whole(type) ? clamp_sum(type, slots[1].whole + slots[2].whole * ((pt_int128)1 << 32)) : slots[1];
 }
 
@@ -227,4 +227,12 @@ void pt_summary_merge(pt_type type, pt_summary *all, const pt_summary *part) {
     all->present = (int32_t)pt_min(INT32_MAX, (int64_t)all->present + part->present);
     all->nans = (int32_t)pt_min(INT32_MAX, (int64_t)all->nans + part->nans);
     all->marked = (int32_t)pt_min(INT32_MAX, (int64_t)all->marked + part->marked);
+}
+
+bool pt_summary_has_markers(const pt_summary_recipe *recipe, const pt_reduction *reduction) {
+    size_t width = (size_t)pt_type_size(reduction->type);
+    bool same = reduction->markers == recipe->markers;
+    for (int m = 0; same && m < reduction->markers; m++)
+        same = !memcmp(&reduction->marker[m], &recipe->marker[m], width);
+    return same;
 }

@@ -32,6 +32,8 @@ typedef struct {
     bool checked; /* an iterator compares each with its cells */
 } pt_summary_recipe;
 
+bool pt_summary_has_markers(const pt_summary_recipe *recipe, const pt_reduction *reduction);
+
 /* Of a box of a tile, which may be empty. Its kind is PT_SUMMARY_NONE for complex cells. */
 pt_summary pt_summarise(const pt_kernels *kernels, const pt_summary_recipe *recipe, const pt_region *tile,
                         const pt_box *box);

@@ -10,10 +10,13 @@ typedef struct {
     const pt_kernels *kernels;
     const pt_reduction *reduction;
     const pt_cells *cells;
+    pt_cells mask; /* its data is NULL where there is none */
     int markers;
     int64_t whole_marker[PT_MAX_MARKERS];
     double real_marker[PT_MAX_MARKERS][2];
     pt_strip_buffer loaded;
+    uint8_t passes[PT_STRIP]; /* the mask of those */
+    float single[PT_STRIP];
     double real[2][PT_STRIP];
     int64_t whole[PT_STRIP], present[PT_STRIP];
 } reducer;
@@ -85,11 +88,39 @@ static void make_strips(reducer *r, const uint8_t *cells, int64_t count, pt_stri
     }
 }
 
+#define NAN_UNLESS_PASSED(word, nan, to)                                                                               \
+    for (int64_t i = 0; i < count; i++) {                                                                              \
+        word bits;                                                                                                     \
+        memcpy(&bits, values + i * PT_SIZEOF(word), sizeof bits);                                                      \
+        bits |= ((word)r->passes[i] - 1U) & (nan);                                                                     \
+        memcpy(&(to)[i], &bits, sizeof bits);                                                                          \
+    }
+
+/* Makes the cells that fail look like missing ones. */
+static void apply_mask(reducer *r, pt_strip *strip, int half) {
+    const uint8_t *values = strip->values;
+    int64_t count = strip->count;
+    if (strip->present) {
+        for (int64_t i = 0; i < count; i++) r->present[i] &= -(int64_t)r->passes[i];
+    } else if (strip->type == PT_F32) {
+        NAN_UNLESS_PASSED(uint32_t, 0x7fc00000U, r->single)
+        strip->values = r->single;
+    } else {
+        NAN_UNLESS_PASSED(uint64_t, 0x7ff8000000000000U, r->real[half])
+        strip->values = r->real[half];
+    }
+}
+
+static void load_mask(reducer *r, int64_t at, int64_t stride, int64_t count, int64_t place) {
+    if (r->mask.data) pt_cells_gather(r->kernels, &r->mask, at, stride, count, r->passes + place);
+}
+
 static void fold_cells(reducer *r, const uint8_t *cells, int64_t count, pt_partial into, int64_t first_lane,
                        int64_t lanes) {
     pt_strip strips[2];
     make_strips(r, cells, count, strips);
     for (int half = 0; half < pt_reduction_halves(r->reduction); half++) {
+        if (r->mask.data) apply_mask(r, &strips[half], half);
         pt_tally tally = pt_partial_tally(r->reduction, into, half, first_lane);
         r->kernels->fold(r->reduction->fold, &tally, &strips[half], lanes);
     }
@@ -118,9 +149,11 @@ static void add_across(reducer *r, pt_partial partial, pt_axis run, const pt_wal
         if (!adjacent) pt_partial_clear(r->reduction, lanes);
         for (bool more = true; more;) {
             int64_t count = 0;
-            for (; more && count + some <= PT_STRIP; count += some, more = pt_walk_next(reduced))
-                pt_cells_gather(r->kernels, r->cells, kept->at[0] + reduced->at[0] + done * run.stride[0],
-                                run.stride[0], some, r->loaded.bytes + count * width);
+            for (; more && count + some <= PT_STRIP; count += some, more = pt_walk_next(reduced)) {
+                int64_t at = kept->at[0] + reduced->at[0] + done * run.stride[0];
+                pt_cells_gather(r->kernels, r->cells, at, run.stride[0], some, r->loaded.bytes + count * width);
+                load_mask(r, at, run.stride[0], some, count);
+            }
             fold_cells(r, r->loaded.bytes, count, lanes, adjacent ? first : 0, some);
         }
         for (int64_t i = 0; !adjacent && i < some; i++) merge_range(r, partial, first + i * run.stride[1], lanes, i, 1);
@@ -139,6 +172,7 @@ static void add_along(reducer *r, pt_partial partial, pt_axis run, const pt_walk
         for (int64_t done = 0; done < run.length; done += PT_STRIP) {
             int64_t some = pt_min(PT_STRIP, run.length - done),
                     at = kept->at[0] + reduced->at[0] + done * run.stride[0];
+            load_mask(r, at, run.stride[0], some, 0);
             fold_cells(r, pt_cells_load(r->kernels, r->cells, at, run.stride[0], some, &r->loaded), some, lanes, 0,
                        count);
         }
@@ -157,11 +191,12 @@ static bool is_missing(reducer *r) {
 }
 
 void pt_partial_add(const pt_kernels *kernels, const pt_reduction *reduction, pt_partial partial, const pt_region *tile,
-                    const pt_box *box, unsigned reduced_axes) {
+                    const pt_box *box, const uint8_t *mask, unsigned reduced_axes) {
     reducer r;
     r.kernels = kernels;
     r.reduction = reduction;
     r.cells = &tile->cells;
+    r.mask = (pt_cells){PT_U8, .data = (uint8_t *)mask};
     widen_markers(&r);
     if (tile->cells.constant && is_missing(&r)) return;
 

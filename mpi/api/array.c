@@ -3,7 +3,7 @@
 
 #include "drivers/format/dtype.h"
 #include "drivers/format/json.h"
-#include "mpi/api/handles.h"
+#include "mpi/api/where.h"
 #include "mpi/engine/shortcut.h"
 
 pantile_array *pt_array_handle(pantile_dataset *dataset, int position) {
@@ -20,6 +20,7 @@ pantile_array *pt_array_handle(pantile_dataset *dataset, int position) {
 bool pt_array_free(pantile_array *handle) {
     bool in_use = pt_batch_forget(handle->dataset->context, handle);
     LIST_REMOVE(handle, link);
+    free(handle->condition);
     free(handle);
     return in_use;
 }
@@ -42,9 +43,10 @@ bool pt_array_resolve_any(const pantile_array *handle, pt_array *array, pt_error
     if (!look_at(handle, array))
         return pt_fail(err, PT_E_STATE, "the array is gone, since a rollback undid its definition");
     if (handle->dataset->undecided) return pt_dataset_check_writable(handle->dataset, -1, err);
-    if (pt_view_fits(&array->view, &array->node->grid)) return true;
-    pt_error_set(err, PT_E_STATE, "the view reaches past the array, which has shrunk");
-    return pt_store_blame(array->store, array->node->path, err);
+    bool ok = (pt_view_fits(&array->view, &array->node->grid) ||
+               pt_fail(err, PT_E_STATE, "the view reaches past the array, which has shrunk")) &&
+              (!handle->condition || pt_condition_resolve(handle, array, err));
+    return ok || pt_store_blame(array->store, array->node->path, err);
 }
 
 bool pt_array_resolve(const pantile_array *handle, pt_array *array, pt_error *err) {
@@ -59,7 +61,8 @@ uint64_t pt_array_digest(const pantile_array *handle) {
     const pt_reduction *reduction = &handle->reduction;
     int64_t facts[] = {handle->dataset->serial, handle->position,     handle->is_view, view->hidden, handle->reduces,
                        handle->reduced,         reduction->statistic, reduction->ddof, handle->raw};
-    uint64_t digest = pt_digest(pt_digest(0, facts, sizeof facts), view->start, sizeof view->start);
+    uint64_t digest =
+        pt_digest(pt_digest(handle->condition_digest, facts, sizeof facts), view->start, sizeof view->start);
     return pt_digest(pt_digest(digest, view->step, sizeof view->step), view->length, sizeof view->length);
 }
 
@@ -99,7 +102,7 @@ static int only_array(const pt_catalog *catalog, bool with_coordinates) {
     return found;
 }
 
-static bool refuse_name(const pantile_dataset *dataset, const char *name, pt_error *err) {
+bool pt_dataset_refuse_name(const pantile_dataset *dataset, const char *name, pt_error *err) {
     const pt_catalog *catalog = &dataset->catalog;
     const char *uri = dataset->store->name;
     char names[600] = "";
@@ -116,18 +119,23 @@ static bool refuse_name(const pantile_dataset *dataset, const char *name, pt_err
     return pt_fail(err, PT_E_ARGUMENT, "%s has several arrays; name one of %s", uri, names);
 }
 
+bool pt_array_at(pantile_dataset *dataset, int position, pantile_array **array, pt_error *err) {
+    const pt_node *node = dataset->catalog.nodes[position];
+    if (node->unreadable && !node->text_width) {
+        *err = *node->unreadable;
+        return false;
+    }
+    *array = pt_array_handle(dataset, position);
+    return *array || pt_fail_memory(err);
+}
+
 static bool find(pantile_dataset *dataset, const char *name, pantile_array **array, pt_error *err) {
     const pt_catalog *catalog = &dataset->catalog;
     int position = *name ? pt_dataset_position(dataset, name) : only_array(catalog, true);
     if (!*name && position < 0) position = only_array(catalog, false);
     const pt_node *node = position >= 0 ? catalog->nodes[position] : NULL;
-    if (node && node->unreadable && !node->text_width) {
-        *err = *node->unreadable;
-        return false;
-    }
-    if (!node || !node->is_array) return refuse_name(dataset, name, err);
-    *array = pt_array_handle(dataset, position);
-    return *array || pt_fail_memory(err);
+    if (!node || (!node->is_array && !node->unreadable)) return pt_dataset_refuse_name(dataset, name, err);
+    return pt_array_at(dataset, position, array, err);
 }
 
 pantile_status pantile_find(pantile_dataset *dataset, const char *name, pantile_array **array) {

@@ -1,6 +1,7 @@
 #include <limits.h>
 
 #include "mpi/api/versions.h"
+#include "mpi/api/where.h"
 #include "mpi/engine/operations.h"
 
 /* One array may be open both as a dataset and as part of one. */
@@ -32,6 +33,9 @@ static bool check_copy(const pantile_array *source, const pantile_array *target,
                        pt_phrase_shape(given.ndim, given.high).text, pt_phrase_shape(room.ndim, room.high).text);
     if (is_same_array(from, to) && source->dataset->options.at == PT_AUTO) /* no write changes the past */
         return pt_fail(err, PT_E_ARGUMENT, "%s cannot be copied into itself", from->store->name);
+    for (int k = 1; from->where && k < from->where->count; k++)
+        if (is_same_array(&from->where->operands[k].array, to))
+            return pt_fail(err, PT_E_ARGUMENT, "a copy cannot go into '%s', which its condition reads", to->node->path);
     if (from->node->text_width || to->node->text_width) return pt_texts_check_copy(source, target, from, to, err);
     if (target->dataset->states[target->position].unrounded) to->rounding.dropped = 0;
     return pt_convert_check(to->node->type, pt_array_type(from), err);
@@ -42,7 +46,8 @@ static bool copy_cells(const pantile_array *source, const pantile_array *target,
     if (from->node->text_width) return pt_texts_copy(source, target, from, err);
     return (to->format->layering ? pt_versions_copy(target->dataset, from, to, err)
                                  : pt_copy(&target->dataset->context->engine, from, to, err)) &&
-           pt_dataset_check_current(source->dataset, source->position, err);
+           pt_dataset_check_current(source->dataset, source->position, err) &&
+           pt_condition_check_current(source->dataset, from->where, err);
 }
 
 pantile_status pantile_copy(pantile_array *source, pantile_array *target) {

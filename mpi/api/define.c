@@ -35,7 +35,7 @@ static definition begin(pantile_dataset *dataset, const char *name, bool is_arra
                                  .write_once = dataset->packing && dataset->packing->stream}};
 }
 
-static bool parse_fill(const char *text, pt_type type, pt_value *fill, pt_error *err) {
+bool pt_parse_fill(const char *text, pt_type type, pt_value *fill, pt_error *err) {
     static const char *const spellings[][2] = {{"nan", "NaN"},           {"inf", "Infinity"},
                                                {"+inf", "Infinity"},     {"-inf", "-Infinity"},
                                                {"infinity", "Infinity"}, {"-infinity", "-Infinity"}};
@@ -99,7 +99,7 @@ static bool add_node(const definition *d, const char *path, bool is_array, pt_er
     if (!node || !pt_dataset_track_nodes(dataset, err) || (is_array && !describe_array(d, node, err))) return false;
     pt_value given;
     bool has_fill = is_array && !d->text_width && *d->options.fill;
-    if (has_fill && !parse_fill(d->options.fill, d->type, &given, err)) return false;
+    if (has_fill && !pt_parse_fill(d->options.fill, d->type, &given, err)) return false;
     return dataset->format->define(&dataset->catalog, node, has_fill ? &given : d->fill, &d->options, &d->hint, err);
 }
 

@@ -96,6 +96,8 @@ struct pantile_dataset {
     LIST_ENTRY(pantile_dataset) link;
 };
 
+typedef struct pt_view_condition pt_view_condition;
+
 struct pantile_array {
     pantile_dataset *dataset;
     int position; /* of its node, or -1 after a rollback took that away */
@@ -103,6 +105,8 @@ struct pantile_array {
     pt_view view; /* without one, the array is whole at any shape */
     pt_reduction reduction;
     unsigned reduced;
+    pt_view_condition *condition; /* NULL, or from malloc */
+    uint64_t condition_digest;
     LIST_ENTRY(pantile_array) link;
 };
 
@@ -117,6 +121,7 @@ struct pantile_tiles {
     pantile_dataset *dataset;
     int position;
     pt_tiles *tiles;
+    pt_where *where; /* NULL, or from malloc, since the view may be released first */
     LIST_ENTRY(pantile_tiles) link;
 };
 
@@ -225,6 +230,9 @@ void pt_dataset_drop_iterators(const pantile_dataset *dataset);
 
 /* The dataset's own handle for a node; NULL when out of memory. */
 pantile_array *pt_array_handle(pantile_dataset *dataset, int position);
+/* The same, but it refuses an array that cannot be read. The second always fails, for a name that the dataset lacks. */
+PT_MUST_USE bool pt_array_at(pantile_dataset *dataset, int position, pantile_array **array, pt_error *err);
+bool pt_dataset_refuse_name(const pantile_dataset *dataset, const char *name, pt_error *err);
 /* What a handle stands for now. Refuses one that is gone, or that reaches past its array. */
 PT_MUST_USE bool pt_array_resolve(const pantile_array *handle, pt_array *array, pt_error *err);
 /* The same, but it takes an array of text too. */
@@ -236,6 +244,9 @@ bool pt_array_free(pantile_array *handle);
 
 /* view.c: the attributes that describe a view's values; NULL when out of memory. */
 json_object *pt_view_attributes(const pantile_array *handle);
+
+/* define.c: the value of the option `fill`. */
+PT_MUST_USE bool pt_parse_fill(const char *text, pt_type type, pt_value *fill, pt_error *err);
 
 /* phony.c: the name that libnetcdf would give an axis without one, of an array in a group. */
 PT_MUST_USE bool pt_phony_name(pantile_dataset *dataset, const pt_node *array, int axis, const char **name,

@@ -1,7 +1,7 @@
 /* Turns transfers into the engine's items, and runs them. Each stage talks once for all of them, if at all. */
 #include <stdlib.h>
 
-#include "mpi/api/handles.h"
+#include "mpi/api/where.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/relay.h"
 
@@ -137,6 +137,8 @@ static bool check_datasets_current(const operation *op, pt_error *err) {
         while (read < end && read->array->dataset != dataset) read++;
         if (read < end && !pt_dataset_check_current(dataset, read->array->position, err)) return false;
     }
+    for (int i = 0; i < op->count; i++)
+        if (!pt_condition_check_current(op->transfers[i].array->dataset, op->items[i].array.where, err)) return false;
     return true;
 }
 

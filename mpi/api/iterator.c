@@ -1,11 +1,16 @@
 #include <stdlib.h>
 
-#include "mpi/api/handles.h"
+#include "mpi/api/where.h"
 
 static bool check_source(const pantile_array *handle, pantile_type type, pt_array *array, pt_error *err) {
     if (!pt_check_type(type, err) || !pt_array_resolve(handle, array, err)) return false;
     if (array->reduction) return pt_fail(err, PT_E_ARGUMENT, "a reduction has no tiles; read it instead");
     return pt_check_source(array, err) && pt_convert_check((pt_type)type, array->node->type, err);
+}
+
+static bool keep_condition(pantile_tiles *iterator, const pt_where *where, pt_error *err) {
+    if (where && (iterator->where = malloc(sizeof *where))) *iterator->where = *where;
+    return !where || iterator->where || pt_fail_memory(err);
 }
 
 pantile_status pantile_tiles_open(pantile_array *handle, pantile_type type, const char *text, pantile_tiles **out) {
@@ -16,7 +21,7 @@ pantile_status pantile_tiles_open(pantile_array *handle, pantile_type type, cons
     pt_options options = handle->dataset->options;
     pantile_tiles *iterator = calloc(1, sizeof *iterator);
     bool ok = (iterator || pt_fail_memory(&err)) && check_source(handle, type, &array, &err) &&
-              pt_options_parse(&options, text, PT_FOR_TILES, &err);
+              pt_options_parse(&options, text, PT_FOR_TILES, &err) && keep_condition(iterator, array.where, &err);
     if (ok && options.verify && array.format->summary_blocks) {
         array.summaries = pt_dataset_summaries(handle->dataset, array.node);
         array.summaries.checked = true;
@@ -30,7 +35,8 @@ pantile_status pantile_tiles_open(pantile_array *handle, pantile_type type, cons
         iterator->dataset = handle->dataset;
         iterator->position = handle->position;
         LIST_INSERT_HEAD(&context->iterators, iterator, link);
-    } else {
+    } else if (iterator) {
+        free(iterator->where);
         free(iterator);
     }
     return pt_conclude(ok, &err);
@@ -50,6 +56,7 @@ static bool free_iterator(pantile_tiles *iterator, pt_error *err) {
     bool ok = pt_tiles_close(&iterator->tiles, err);
     pt_pool_shrink_cache(&iterator->dataset->context->engine.pool, PT_IDLE_CACHE);
     LIST_REMOVE(iterator, link);
+    free(iterator->where);
     free(iterator);
     return ok;
 }
@@ -58,10 +65,14 @@ pantile_status pantile_tiles_close(pantile_tiles **handle) {
     if (!handle || !*handle) return PANTILE_OK;
     pantile_dataset *dataset = (*handle)->dataset;
     int position = (*handle)->position;
+    pt_where *where = (*handle)->where;
+    (*handle)->where = NULL;
     pt_error err;
     bool ok = pt_settle(dataset->context, "tiles_close", free_iterator(*handle, &err), NULL, 0, NULL, 0, &err);
     *handle = NULL;
-    return pt_conclude(ok && pt_dataset_check_current(dataset, position, &err), &err);
+    ok = ok && pt_dataset_check_current(dataset, position, &err) && pt_condition_check_current(dataset, where, &err);
+    free(where);
+    return pt_conclude(ok, &err);
 }
 
 bool pt_dataset_has_iterators(const pantile_dataset *dataset) {

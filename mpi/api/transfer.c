@@ -64,8 +64,9 @@ bool pt_check_target(const pantile_array *handle, const pt_array *array, pt_erro
         !pt_check_not_shrunk(handle->dataset, handle->position, err))
         return false;
     handle->dataset->states[handle->position].targeted = true;
-    if (array->reduction) pt_error_set(err, PT_E_ARGUMENT, "a reduction cannot be written to");
-    return (!array->reduction && pt_chain_check_encodes(&array->node->chain, err)) ||
+    const char *computed = array->reduction ? "a reduction" : array->where ? "a view with a condition" : NULL;
+    if (computed) pt_error_set(err, PT_E_ARGUMENT, "%s cannot be written to", computed);
+    return (!computed && pt_chain_check_encodes(&array->node->chain, err)) ||
            pt_store_blame(array->store, array->node->path, err);
 }
 

@@ -1,22 +1,27 @@
-/* Views: selections and reductions, which are worked out when they are read. */
+/* Views: selections, conditions and reductions, which are worked out when they are read. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "drivers/format/json.h"
 #include "mpi/api/conventions.h"
-#include "mpi/api/handles.h"
+#include "mpi/api/where.h"
 
 /* Starts a view as a copy of what `source` stands for now. */
 static bool begin(const pantile_array *source, pantile_array *view, pt_array *array, pt_error *err) {
     *view = *source;
     view->is_view = true;
+    view->condition = NULL;
     if (!pt_array_resolve_any(source, array, err)) return false;
     view->view = array->view;
-    return true;
+    if (!source->condition) return true;
+    view->condition = malloc(sizeof *view->condition);
+    if (view->condition) *view->condition = *source->condition;
+    return view->condition || pt_fail_memory(err);
 }
 
 static pantile_status finish(const pantile_array *view, bool ok, pantile_array **out, pt_error *err) {
     *out = ok ? malloc(sizeof **out) : NULL;
+    if (!*out) free(view->condition);
     if (!*out) return pt_conclude(ok && pt_fail_memory(err), err);
     **out = *view;
     LIST_INSERT_HEAD(&view->dataset->arrays, *out, link);
@@ -74,6 +79,18 @@ pantile_status pantile_select_like(pantile_array *source, pantile_array *model, 
     bool ok = begin(source, &view, &array, &err) && pt_array_resolve_any(model, &like, &err) &&
               (!source->is_view || pt_fail(&err, PT_E_ARGUMENT, "only a whole array can be selected like another")) &&
               follow_model(&view, array.node, &like, &err);
+    return finish(&view, ok, out, &err);
+}
+
+pantile_status pantile_where(pantile_array *source, const char *condition, const char *options, pantile_array **out) {
+    if (!source || !condition || !out) return pt_missing(out ? "array or the condition" : "place for the view");
+    pt_error err;
+    pt_array array;
+    pantile_array view = {0};
+    bool ok = pt_array_resolve(source, &array, &err) && begin(source, &view, &array, &err);
+    if (ok && !view.condition) ok = (view.condition = calloc(1, sizeof *view.condition)) || pt_fail_memory(&err);
+    ok = ok &&
+         (pt_condition_add(&view, condition, options, &err) || pt_store_blame(array.store, array.node->path, &err));
     return finish(&view, ok, out, &err);
 }
 
@@ -143,6 +160,7 @@ static bool set_reduction(pantile_array *view, const pt_array *array, const char
     view->reduces = true;
     view->raw = options.raw;
     reduction->ddof = options.ddof;
+    reduction->masked = view->condition;
     reduction->type = array->node->type;
     return (view->raw || pt_conventions_apply(array->node, reduction, err)) && pt_reduction_prepare(reduction, err) &&
            check_has_values(view, err);
@@ -152,7 +170,7 @@ pantile_status pantile_reduce(pantile_array *source, const char *statistic, cons
     if (!source || !statistic || !out) return pt_missing(out ? "array or the statistic" : "place for the view");
     pt_error err;
     pt_array array;
-    pantile_array view;
+    pantile_array view = {0};
     bool ok =
         pt_array_resolve(source, &array, &err) && begin(source, &view, &array, &err) &&
         (set_reduction(&view, &array, statistic, options, &err) || pt_store_blame(array.store, array.node->path, &err));

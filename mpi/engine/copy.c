@@ -3,6 +3,7 @@
 #include "mpi/engine/operations.h"
 #include "mpi/engine/packing.h"
 #include "mpi/engine/schedule.h"
+#include "mpi/engine/sieve.h"
 
 #define ENOUGH_STAGING (32 * PT_MIB) /* more would only fault pages in */
 
@@ -54,6 +55,10 @@ static int64_t working_memory(const copier *c) {
     return layout + pt_max(reading, pt_write_least(engine, &c->to.array, 1) + led) + 4 * PT_KIB;
 }
 
+static int64_t least_memory(const copier *c, int64_t tiles, int64_t tile_size, int64_t tasks) {
+    return pt_plus(working_memory(c) + pt_pool_cost(tiles * tile_size), pt_times(tiles, tasks));
+}
+
 bool pt_copy(pt_engine *engine, const pt_array *source, const pt_array *target, pt_error *err) {
     pt_type type = pt_array_type(source);
     copier c = {engine, {*source, .type = type}, .to = {*target, .type = type}};
@@ -69,9 +74,15 @@ bool pt_copy(pt_engine *engine, const pt_array *source, const pt_array *target, 
     int64_t tasks = pt_times(2 * PT_TASK_COST, pt_source_tiles_per_tile(&from, &to));
     /* A part of a shared upload cannot be written bit by bit. */
     int64_t least = target->parted ? pt_divide_up(pt_product(to.grid->ndim, to.grid->group), engine->team.size) : 1;
-    if (!pt_engine_afford(engine, pt_plus(working_memory(&c) + pt_pool_cost(least * tile_size), pt_times(least, tasks)),
-                          &spare, err))
+    if (!pt_engine_afford(engine, least_memory(&c, least, tile_size, tasks), &spare, err)) return false;
+    /* One sieve for all passes keeps what they share of its operands. */
+    pt_sieve *sieve;
+    int64_t batch = source->reduction ? pt_reduce_batch(source) : 1;
+    if (!pt_sieve_open(engine, &c.from.array, batch, 0, spare / 3, &sieve, err)) return false;
+    if (sieve && !pt_engine_afford(engine, least_memory(&c, least, tile_size, tasks), &spare, err)) {
+        pt_sieve_close(&sieve);
         return false;
+    }
     /* Each pass ends by waiting for its last requests, so it is several times what is kept in flight. */
     int64_t in_flight = pt_max(source->store->read_ahead, target->store->write_behind);
     int64_t most = least + (spare - pt_min(spare / 2, pt_max(spare / 4, 2 * in_flight))) / (tile_size + tasks);
@@ -91,5 +102,6 @@ bool pt_copy(pt_engine *engine, const pt_array *source, const pt_array *target, 
     engine->progress_start = 0;
     engine->progress_span = 1;
     pt_pool_give(&engine->pool, c.to.data, size);
+    pt_sieve_close(&sieve);
     return ok;
 }

@@ -10,6 +10,8 @@
 
 typedef struct pt_parted pt_parted;
 typedef struct pt_packing pt_packing;
+typedef struct pt_where pt_where;
+typedef struct pt_sieve pt_sieve;
 
 /* Collective: what has to happen before an array's objects are first touched. It is put off until an operation has
  * passed its checks, since it may delete the dataset that is being replaced. */
@@ -41,6 +43,8 @@ typedef struct {
     int position;                /* among its dataset's nodes */
     pt_sighting *sighting;       /* or NULL */
     pt_summary_recipe summaries; /* where they are wanted, a write makes them, and locating finds them */
+    const pt_where *where;       /* NULL, or what its cells have to meet to be read or reduced */
+    pt_sieve *sieve;             /* NULL until an operation applies that */
 } pt_array;
 
 static inline bool pt_array_has_leaders(const pt_array *array) {

@@ -24,6 +24,9 @@ int64_t pt_read_least(const pt_engine *engine, const pt_array *array, int parts)
 int64_t pt_write_least(const pt_engine *engine, const pt_array *array, int parts);
 int64_t pt_reduce_least(const pt_engine *engine, const pt_array *array);
 
+/* The fewest tiles that a reduction sifts at once. */
+int64_t pt_reduce_batch(const pt_array *array);
+
 /* Clears what is stored beyond an array's shape along the axes that have a bit in `axes`, so that it can grow there.
  * With `everything` it clears the inside too, for a new array, and refuses a place that holds anything but tiles. */
 PT_MUST_USE bool pt_sweep(pt_engine *engine, const pt_array *array, unsigned axes, bool everything, pt_error *err);

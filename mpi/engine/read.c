@@ -1,7 +1,8 @@
 /* Reading: a tile's owner fetches it and hands it on, as stored or in decoded pieces, and each rank places its cells.
- */
+ * Under a condition the owner always decodes it, and its masked cells take the place of the stored ones. */
 #include "mpi/engine/operations.h"
-#include "mpi/engine/schedule.h"
+#include "mpi/engine/sieve.h"
+#include "mpi/engine/sifted.h"
 
 enum {
     CROWD = 4, /* pieces may add up to this many tiles; past that, all ranks get the tile as stored */
@@ -12,6 +13,7 @@ typedef struct {
     pt_tile_job base;
     pt_bytes received;
     int64_t variant_size;
+    int64_t masked_size; /* of what the owner sends to ranks that get no piece */
 } read_job;
 
 static int64_t tile_cells(const pt_array *array) {
@@ -34,18 +36,24 @@ static bool prefers_stored(const pt_array *array, const pt_partner *partner, int
 
 static int64_t buffer_size(const pt_array *array, const pt_task *task, int rank) {
     int64_t cell = pt_type_size(array->node->type);
-    if (task->owner == rank) return may_be_piece(array, task, 1) ? pt_times(task->other_cells, cell) : 0;
-    return may_be_piece(array, task, task->own_cells) ? task->own_cells * cell : pt_array_tile_bound(array);
+    int64_t masked = array->where && task->other_cells ? pt_array_tile_size(array) : 0;
+    if (task->owner == rank) return masked + (may_be_piece(array, task, 1) ? pt_times(task->other_cells, cell) : 0);
+    return may_be_piece(array, task, task->own_cells) ? task->own_cells * cell
+           : masked                                   ? masked
+                                                      : pt_array_tile_bound(array);
+}
+
+static bool place_shares(const pt_tile_job *job, const pt_placing *placing, pt_error *err) {
+    for (const pt_partner *partner = job->partners; partner < job->partners + job->partner_count; partner++)
+        if (partner->piece && !pt_place_share(placing, &partner->share, partner->piece, PT_IN_PIECE, PT_IN_TILE, err))
+            return false;
+    return pt_place_share(placing, &job->own, NULL, PT_IN_MEMORY, PT_IN_TILE, err);
 }
 
 static bool decode_and_place(pt_tile_job *job, pt_bytes stored, pt_coder *coder, pt_error *err) {
     pt_placing placing = pt_tile_job_placing(job, coder);
-    if (!pt_array_decode(&job->item->array, job->tile, stored, job->claim.variant, coder, &placing.cells, err))
-        return false;
-    for (const pt_partner *partner = job->partners; partner < job->partners + job->partner_count; partner++)
-        if (partner->piece && !pt_place_share(&placing, &partner->share, partner->piece, PT_IN_PIECE, PT_IN_TILE, err))
-            return false;
-    return pt_place_share(&placing, &job->own, NULL, PT_IN_MEMORY, PT_IN_TILE, err);
+    return pt_array_decode(&job->item->array, job->tile, stored, job->claim.variant, coder, &placing.cells, err) &&
+           place_shares(job, &placing, err);
 }
 
 static bool place_fetched(pt_job *job, pt_coder *coder, pt_error *err) {
@@ -89,6 +97,50 @@ static bool hand_on(pt_job *job, pt_error *err) {
     return true;
 }
 
+static bool place_masked(pt_job *job, pt_coder *coder, pt_error *err) {
+    read_job *self = (read_job *)job;
+    const pt_array *array = &self->base.item->array;
+    pt_placing placing = pt_tile_job_placing(&self->base, coder);
+    pt_inquiry inquiry;
+    pt_sieve_inquire(array->sieve, self->base.claim.spot, &inquiry);
+    if (!pt_sieve_decode(array->sieve, &inquiry, &self->base.claim, coder, &placing.cells, err)) return false;
+    if (self->masked_size)
+        pt_cells_gather(coder->kernels, &placing.cells, 0, 1,
+                        pt_grid_tile_layout(&array->node->grid, inquiry.tile, NULL), job->buffer);
+    return place_shares(&self->base, &placing, err);
+}
+
+static bool send_masked(pt_job *job, pt_error *err) {
+    const pt_tile_job *self = (pt_tile_job *)job;
+    for (const pt_partner *partner = self->partners; partner < self->partners + self->partner_count; partner++)
+        if (!partner->piece)
+            pt_job_send(job, partner->share.rank, partner->tag, job->buffer, ((read_job *)job)->masked_size);
+    return send_pieces(job, err);
+}
+
+/* A tile of which no cell passes is an empty message. */
+static bool mask_and_hand_on(pt_job *job, pt_error *err) {
+    (void)err;
+    pt_tile_job *self = (pt_tile_job *)job;
+    pt_engine *engine = ((pt_schedule *)job->operation)->engine;
+    const pt_array *array = &self->item->array;
+    bool passes = self->partner_count && pt_sieve_verdict(array->sieve, self->claim.spot) != PT_NEVER;
+    int64_t used = pt_array_tile_size(array);
+    for (pt_partner *partner = self->partners; passes && partner < self->partners + self->partner_count; partner++) {
+        if (may_be_piece(array, self->task, partner->share.cells)) {
+            partner->piece = job->buffer + used;
+            used += partner->size;
+        } else {
+            ((read_job *)job)->masked_size = pt_array_tile_size(array);
+        }
+        pt_engine_count(engine, partner->piece ? PT_STAT_PIECES_SENT : PT_STAT_TILES_SENT, 1);
+    }
+    pt_engine_count(engine, self->claim.stored.size == PT_ABSENT ? PT_STAT_TILES_SKIPPED : PT_STAT_TILES_DECODED, 1);
+    pt_job_compute(job, place_masked, PT_STAT_DECODE_SECONDS);
+    job->next = send_masked;
+    return true;
+}
+
 static bool is_piece(const read_job *self) {
     const pt_tile_job *base = &self->base;
     return may_be_piece(&base->item->array, base->task, base->own.cells) &&
@@ -97,16 +149,20 @@ static bool is_piece(const read_job *self) {
 
 static bool place_received(pt_job *job, pt_coder *coder, pt_error *err) {
     read_job *self = (read_job *)job;
-    if (!is_piece(self)) return decode_and_place(&self->base, self->received, coder, err);
+    const pt_array *array = &self->base.item->array;
     pt_placing placing = pt_tile_job_placing(&self->base, coder);
-    return pt_place_share(&placing, &self->base.own, job->buffer, PT_IN_MEMORY, PT_IN_PIECE, err);
+    if (is_piece(self)) return pt_place_share(&placing, &self->base.own, job->buffer, PT_IN_MEMORY, PT_IN_PIECE, err);
+    if (!array->where) return decode_and_place(&self->base, self->received, coder, err);
+    placing.cells = self->received.size == PT_ABSENT ? pt_cells_constant(array->node->type, &array->where->blank)
+                                                     : (pt_cells){array->node->type, .data = job->buffer};
+    return place_shares(&self->base, &placing, err);
 }
 
 static bool take_in(pt_job *job, pt_error *err) {
     (void)err;
     read_job *self = (read_job *)job;
     if (self->received.size == 0) self->received.size = PT_ABSENT;
-    bool decodes = self->received.size != PT_ABSENT && !is_piece(self);
+    bool decodes = self->received.size != PT_ABSENT && !is_piece(self) && !self->base.item->array.where;
     pt_engine_count(((pt_schedule *)job->operation)->engine, PT_STAT_TILES_DECODED, decodes);
     pt_job_compute(job, place_received, decodes ? PT_STAT_DECODE_SECONDS : PT_STAT_PACK_SECONDS);
     return true;
@@ -117,8 +173,10 @@ static pt_admission admit(pt_flow *flow, void *operation) {
     const pt_task *task = pt_schedule_peek(schedule);
     if (!task) return PT_NO_MORE;
     int rank = schedule->engine->team.rank;
-    int64_t size = buffer_size(&schedule->items[task->item].array, task, rank);
-    read_job *self = pt_schedule_admit(schedule, flow, sizeof *self, size, task->owner == rank ? hand_on : take_in);
+    const pt_array *array = &schedule->items[task->item].array;
+    int64_t size = buffer_size(array, task, rank);
+    pt_step first = task->owner != rank ? take_in : array->where ? mask_and_hand_on : hand_on;
+    read_job *self = pt_schedule_admit(schedule, flow, sizeof *self, size, first);
     if (!self) return PT_NOT_NOW;
     if (task->owner != rank) {
         pt_job *job = &self->base.job;
@@ -142,7 +200,9 @@ int64_t pt_read_least(const pt_engine *engine, const pt_array *array, int parts)
     pt_flow_needs needs = {.collective = true};
     pt_task task = {.parts = parts, .other_cells = engine->team.size > 1 ? tile_cells(array) : 0};
     add_needs(&needs, array, &task, 0, pt_fetch_needs(array, &needs));
-    return pt_max(pt_flow_least(engine, &needs), pt_locate_least(engine, array));
+    pt_sieve_needs(array, true, &needs);
+    return pt_plus(pt_max(pt_flow_least(engine, &needs), pt_locate_least(engine, array)),
+                   pt_sieve_least(engine, array, 1));
 }
 
 static pt_flow_needs needs_of(const pt_schedule *schedule) {
@@ -157,13 +217,27 @@ static pt_flow_needs needs_of(const pt_schedule *schedule) {
     return needs;
 }
 
-bool pt_read(pt_engine *engine, const pt_item *items, int count, pt_error *err) {
+/* An array with a condition is alone. */
+static bool read_together(pt_engine *engine, const pt_item *items, int count, pt_error *err) {
+    pt_item sifted = *items;
+    sifted.array.exchange = PT_EXCHANGE_AUTO;
+    bool sifts = sifted.array.where;
     pt_schedule schedule;
-    bool ok = pt_schedule_plan(&schedule, engine, items, count, PT_TO_READ, err);
+    bool ok = pt_schedule_plan(&schedule, engine, sifts ? &sifted : items, count, PT_TO_READ, err);
     if (ok) {
         pt_flow_needs needs = needs_of(&schedule);
-        ok = pt_schedule_run(&schedule, &needs, admit, err);
+        pt_sieve_needs(&sifted.array, true, &needs);
+        ok = sifts ? pt_run_sifted(&schedule, &sifted.array, &needs, admit, err)
+                   : pt_schedule_run(&schedule, &needs, admit, err);
     }
     pt_schedule_free(&schedule);
     return ok;
+}
+
+bool pt_read(pt_engine *engine, const pt_item *items, int count, pt_error *err) {
+    for (int first = 0, end = 1; first < count; first = end++) {
+        while (end < count && !items[first].array.where && !items[end].array.where) end++;
+        if (!read_together(engine, items + first, end - first, err)) return false;
+    }
+    return true;
 }

@@ -2,6 +2,7 @@
 #include "mpi/engine/operations.h"
 #include "mpi/engine/reducer.h"
 #include "mpi/engine/shortcut.h"
+#include "mpi/engine/sieve.h"
 
 typedef struct {
     pt_node_job base;
@@ -29,24 +30,33 @@ static unsigned visible_axes(const pt_view *view, unsigned axes) {
     return visible;
 }
 
+static bool add_tile(const pt_array *array, const pt_claim *claim, pt_partial partial, pt_coder *coder, pt_error *err) {
+    int64_t tile[PT_MAX_DIMS];
+    pt_box box;
+    pt_cells cells;
+    pt_region region;
+    pt_inquiry inquiry;
+    inquiry.rest.verdict = PT_ALWAYS;
+    if (array->sieve) pt_sieve_inquire(array->sieve, claim->spot, &inquiry);
+    if (inquiry.rest.verdict == PT_NEVER || pt_shortcut_add(coder->kernels, array, claim->spot, partial)) return true;
+    pt_grid_numbered_tile(&array->node->grid, claim->spot->tile, tile);
+    if (!pt_view_tile_cells(&array->view, &array->node->grid, tile, &box)) return true;
+    if (!pt_array_decode(array, tile, claim->stored, claim->variant, coder, &cells, err)) return false;
+    pt_array_region(array, tile, &cells, &box, &region);
+    const uint8_t *mask =
+        inquiry.rest.verdict == PT_ALWAYS ? NULL : pt_sieve_mask(array->sieve, &inquiry, &region, coder);
+    pt_partial_add(coder->kernels, array->reduction, partial, &region, &box, mask,
+                   visible_axes(&array->view, array->reduced));
+    return true;
+}
+
 static bool reduce_leaf(pt_job *job, pt_coder *coder, pt_error *err) {
     leaf_job *self = (leaf_job *)job;
     const pt_array *array = &self->base.reducer->item->array;
     pt_partial partial = pt_node_partial(self->base.own);
     pt_partial_clear(array->reduction, partial);
-    for (const pt_claim *claim = self->claims; claim < self->claims + self->tiles; claim++) {
-        int64_t tile[PT_MAX_DIMS];
-        pt_box box;
-        pt_cells cells;
-        pt_region region;
-        if (pt_shortcut_add(coder->kernels, array, claim->spot, partial)) continue;
-        pt_grid_numbered_tile(&array->node->grid, claim->spot->tile, tile);
-        if (!pt_view_tile_cells(&array->view, &array->node->grid, tile, &box)) continue;
-        if (!pt_array_decode(array, tile, claim->stored, claim->variant, coder, &cells, err)) return false;
-        pt_array_region(array, tile, &cells, &box, &region);
-        pt_partial_add(coder->kernels, array->reduction, partial, &region, &box,
-                       visible_axes(&array->view, array->reduced));
-    }
+    for (const pt_claim *claim = self->claims; claim < self->claims + self->tiles; claim++)
+        if (!add_tile(array, claim, partial, coder, err)) return false;
     return true;
 }
 
@@ -118,6 +128,7 @@ static pt_flow_needs leaf_needs(const pt_array *array, const pt_tree *tree) {
     pt_flow_needs needs = {.collective = true};
     int64_t tiles = pt_tree_leaf_size(tree, 0);
     needs.jobs = tiles * pt_fetch_needs(array, &needs) + leaf_job_size(tiles) + node_cost(array, tree);
+    pt_sieve_needs(array, false, &needs);
     return needs;
 }
 
@@ -137,7 +148,8 @@ static bool run_round(pt_reducer *reducer, int64_t first, int64_t end, pt_error 
     pt_flow_needs needs = leaf_needs(array, &reducer->tree);
     needs.jobs += waiting_cost(engine, array, &reducer->tree);
     bool ok = pt_team_agree(&engine->team, list_tiles(&round, err), err) &&
-              pt_locate(engine, reducer->item, 1, &round.spots, NULL, 0, err);
+              pt_locate(engine, reducer->item, 1, &round.spots, NULL, 0, err) &&
+              (!array->sieve || pt_sieve_sift(array->sieve, &round.spots, 0, round.spots.count, err));
     if (ok) pt_shortcut_skip(array, &round.spots);
     ok = ok && pt_flow_run(engine, &needs, admit, &round, err);
     pt_list_free(&round.spots);
@@ -172,26 +184,38 @@ static int64_t least_for(const pt_engine *engine, const pt_array *array, const p
     /* The tiles of every rank's first leaf may have one home. */
     int64_t spots = pt_min(engine->team.size, 256) * pt_tree_leaf_size(tree, 0) * PT_SPOT_COST;
     return pt_max(pt_flow_least(engine, &needs), pt_locate_least(engine, array)) + waiting_cost(engine, array, tree) +
-           pt_pool_cost(column_size(array, tree)) + spots + 4 * PT_KIB;
+           pt_pool_cost(column_size(array, tree)) + spots + 4 * PT_KIB +
+           pt_sieve_least(engine, array, pt_tree_leaf_size(tree, 0));
 }
 
 static void plant_tree(pt_tree *tree, const pt_array *array, const pt_box *wanted) {
     pt_tree_init(tree, &array->node->grid, pt_type_size(array->node->type), &array->view, array->reduced, wanted);
 }
 
-int64_t pt_reduce_least(const pt_engine *engine, const pt_array *array) {
+static pt_tree whole_tree(const pt_array *array) {
     pt_view view;
     pt_box all;
     pt_tree tree;
     pt_array_view(array, &view);
     pt_view_box(&view, &all);
     plant_tree(&tree, array, &all);
+    return tree;
+}
+
+int64_t pt_reduce_least(const pt_engine *engine, const pt_array *array) {
+    pt_tree tree = whole_tree(array);
     return least_for(engine, array, &tree);
 }
 
+int64_t pt_reduce_batch(const pt_array *array) {
+    pt_tree tree = whole_tree(array);
+    return pt_max(1, pt_tree_leaf_size(&tree, 0));
+}
+
 bool pt_reduce(pt_engine *engine, const pt_item *item, pt_error *err) {
-    const pt_array *array = &item->array;
-    pt_reducer reducer = {engine, item, .reduction = array->reduction};
+    pt_item own = *item;
+    pt_array *array = &own.array;
+    pt_reducer reducer = {engine, &own, .reduction = array->reduction};
     const pt_tree *tree = &reducer.tree;
     pt_box wanted;
     if (!pt_box_set_bounds(&item->layout->all, &wanted)) return true;
@@ -205,9 +229,15 @@ bool pt_reduce(pt_engine *engine, const pt_item *item, pt_error *err) {
     reducer.column_size = column_size(array, tree);
     int64_t block_columns = pt_times(ranks, 1 + pt_min(spare / 4, 64 * PT_MIB) / reducer.column_size);
     int64_t round_leaves = 1 + spare / 8 / pt_min(ranks, 16) / PT_SPOT_COST / tree->leaf_tiles;
-    for (int64_t first = 0; first < columns; first += block_columns) {
+    int64_t batch = pt_max(1, pt_tree_leaf_size(tree, 0));
+    pt_sieve *opened;
+    if (!pt_sieve_open(engine, array, batch, 0, spare / 4, &opened, err)) return false;
+    if (array->sieve) round_leaves = pt_min(round_leaves, pt_sieve_batch(array->sieve, spare / 8) / batch);
+    bool ok = true;
+    for (int64_t first = 0; ok && first < columns; first += block_columns) {
         reducer.block = (pt_tree_block){first, pt_min(block_columns, columns - first), tree->leaves, (int)ranks};
-        if (!run_block(&reducer, round_leaves, err)) return false;
+        ok = run_block(&reducer, round_leaves, err);
     }
-    return true;
+    pt_sieve_close(&opened);
+    return ok;
 }

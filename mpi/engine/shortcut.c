@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "mpi/engine/sieve.h"
+
 bool pt_shortcut_may_apply(const pt_array *array) {
     const pt_grid *grid = &array->node->grid;
     for (int d = 0; d < grid->ndim; d++) {
@@ -21,16 +23,6 @@ static bool is_wholly_selected(const pt_array *array, int64_t number) {
     pt_box_unit(&one, grid->ndim, tile);
     pt_grid_cells(grid, &one, &all);
     return pt_view_tile_cells(&array->view, grid, tile, &selected) && pt_box_cells(&selected) == pt_box_cells(&all);
-}
-
-/* A view keeps the markers that the array had when the view was made. */
-static bool has_same_markers(const pt_array *array) {
-    const pt_reduction *reduction = array->reduction;
-    size_t width = (size_t)pt_type_size(reduction->type);
-    bool same = reduction->markers == array->summaries.markers;
-    for (int m = 0; same && m < reduction->markers; m++)
-        same = !memcmp(&reduction->marker[m], &array->summaries.marker[m], width);
-    return same;
 }
 
 /* Where a tile has both zeros, its extreme is whichever the reduction meets first. Only the summaries that lie
@@ -57,7 +49,9 @@ static bool find_tally(const pt_array *array, const pt_spot *spot, int64_t *coun
     const pt_summary *summary = &spot->summary;
     if (summary->kind != PT_SUMMARY_EXACT || !pt_shortcut_may_apply(array) || !is_wholly_selected(array, spot->tile))
         return false;
-    if (reduction->markers && !has_same_markers(array)) return false;
+    /* A view keeps the markers that the array had when the view was made. */
+    if (reduction->markers && !pt_summary_has_markers(&array->summaries, reduction)) return false;
+    if (pt_sieve_verdict(array->sieve, spot) != PT_ALWAYS) return false;
     int64_t unmasked = reduction->markers ? 0 : summary->marked;
     *count = summary->present + unmasked;
     extreme->whole = 0;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "mpi/engine/fetch.h"
+#include "mpi/engine/sieve.h"
 
 typedef struct tile_job {
     pt_job job;
@@ -11,6 +11,8 @@ typedef struct tile_job {
     pt_box box;
     bool ready;
     struct tile_job *later;
+    int64_t operand_count;
+    pt_claim operands[]; /* tiles of those that are streamed */
 } tile_job;
 
 struct pt_tiles {
@@ -20,13 +22,33 @@ struct pt_tiles {
     bool stored_only, lent; /* the first job's cells are with the caller */
     pt_list spots;
     pt_fetcher fetcher;
+    pt_list operand_spots, operand_counts; /* under a condition: the streamed tiles, and how many each spot has */
+    pt_fetcher operand_fetcher;
     pt_flow *flow;
     tile_job *first, *last;
     int64_t open_jobs, most_jobs;
 };
 
 static bool is_left_out(const pt_tiles *tiles, const tile_job *job) {
-    return !pt_box_cells(&job->box) || (tiles->stored_only && job->claim.stored.size == PT_ABSENT);
+    return !pt_box_cells(&job->box) ||
+           (tiles->stored_only && job->claim.stored.size == PT_ABSENT && !pt_spot_is_ruled_out(job->claim.spot));
+}
+
+static int64_t unpacked_size(const pt_item *item) {
+    return pt_array_tile_size(&item->array) / pt_type_size(item->array.node->type) * pt_type_size(item->type);
+}
+
+static bool decode(const tile_job *self, const pt_item *item, pt_coder *coder, pt_cells *cells, pt_error *err) {
+    const pt_sieve *sieve = item->array.sieve;
+    if (!sieve)
+        return pt_array_decode(&item->array, self->tile, self->claim.stored, self->claim.variant, coder, cells, err) &&
+               pt_check_summary(coder->kernels, &item->array, self->claim.spot, cells, err);
+    pt_inquiry inquiry;
+    pt_sieve_inquire(sieve, self->claim.spot, &inquiry);
+    inquiry.streamed = self->job.buffer + unpacked_size(item);
+    for (int64_t i = 0; i < self->operand_count; i++)
+        if (!pt_sieve_take_streamed(sieve, &inquiry, &self->operands[i], coder, err)) return false;
+    return pt_sieve_decode(sieve, &inquiry, &self->claim, coder, cells, err);
 }
 
 static bool unpack(pt_job *job, pt_coder *coder, pt_error *err) {
@@ -34,9 +56,7 @@ static bool unpack(pt_job *job, pt_coder *coder, pt_error *err) {
     const pt_item *item = &((pt_tiles *)job->operation)->item;
     pt_cells cells;
     pt_region target, source;
-    if (!pt_array_decode(&item->array, self->tile, self->claim.stored, self->claim.variant, coder, &cells, err) ||
-        !pt_check_summary(coder->kernels, &item->array, self->claim.spot, &cells, err))
-        return false;
+    if (!decode(self, item, coder, &cells, err)) return false;
     pt_array_region(&item->array, self->tile, &cells, &self->box, &source);
     pt_region_packed(&target, item->type, job->buffer, &self->box);
     return pt_region_copy(coder->kernels, &target, &source, &self->box, err) ||
@@ -49,6 +69,7 @@ static bool offer(pt_job *job, pt_error *err) {
     bool absent = self->claim.stored.size == PT_ABSENT;
     pt_engine_count(((pt_tiles *)job->operation)->engine, absent ? PT_STAT_TILES_SKIPPED : PT_STAT_TILES_DECODED, 1);
     pt_claim_release(&self->claim);
+    for (int64_t i = 0; i < self->operand_count; i++) pt_claim_release(&self->operands[i]);
     self->ready = true;
     pt_job_hold(job, 1);
     return true;
@@ -61,16 +82,21 @@ static bool start(pt_job *job, pt_error *err) {
     return true;
 }
 
-static int64_t buffer_size(const pt_item *item) {
-    return pt_array_tile_size(&item->array) / pt_type_size(item->array.node->type) * pt_type_size(item->type);
+static pt_job_size job_size(const pt_item *item, int64_t operands) {
+    return (pt_job_size){PT_SIZEOF(tile_job) + operands * PT_SIZEOF(pt_claim),
+                         .buffer_size = unpacked_size(item) + (operands ? item->array.sieve->streamed_size : 0)};
 }
 
 static pt_admission admit(pt_flow *flow, void *operation) {
     pt_tiles *tiles = operation;
     if (tiles->fetcher.claimed == tiles->spots.count) return PT_NO_MORE;
     if (tiles->open_jobs >= tiles->most_jobs || !pt_fetcher_reach(&tiles->fetcher, flow, 1)) return PT_NOT_NOW;
-    tile_job *self = pt_flow_admit(flow, (pt_job_size){sizeof *self, .buffer_size = buffer_size(&tiles->item)}, start);
+    const int64_t *counts = tiles->operand_counts.entries, operands = counts ? counts[tiles->fetcher.claimed] : 0;
+    if (!pt_fetcher_reach(&tiles->operand_fetcher, flow, operands)) return PT_NOT_NOW;
+    tile_job *self = pt_flow_admit(flow, job_size(&tiles->item, operands), start);
     if (!self) return PT_NOT_NOW;
+    while (self->operand_count < operands)
+        pt_fetcher_claim(&tiles->operand_fetcher, &self->job, &self->operands[self->operand_count++]);
     pt_fetcher_claim(&tiles->fetcher, &self->job, &self->claim);
     pt_grid_numbered_tile(&tiles->node.grid, self->claim.spot->tile, self->tile);
     if (!pt_view_tile_cells(&tiles->item.array.view, &tiles->node.grid, self->tile, &self->box))
@@ -128,13 +154,63 @@ static bool list_tiles(pt_tiles *tiles, int64_t work, pt_error *err) {
     return pt_team_agree(team, ok, err);
 }
 
+/* Adds to `needs` what the tile with most of them takes. */
+static bool list_streamed(pt_tiles *tiles, pt_flow_needs *needs, pt_error *err) {
+    const pt_sieve *sieve = tiles->item.array.sieve;
+    const pt_list *listed = &tiles->operand_spots;
+    int64_t *counts = pt_list_add(&tiles->operand_counts, tiles->spots.count, err);
+    int64_t own = pt_fetch_needs(&tiles->item.array, needs);
+    for (int64_t i = 0; counts && i < tiles->spots.count; i++) {
+        int64_t first = listed->count, cost = own;
+        if (!pt_sieve_list_streamed(sieve, (const pt_spot *)tiles->spots.entries + i, &tiles->operand_spots, err))
+            return false;
+        counts[i] = listed->count - first;
+        for (; first < listed->count; first++)
+            cost += pt_fetch_needs(&sieve->items[((const pt_spot *)listed->entries)[first].item].array, needs);
+        needs->jobs = pt_max(needs->jobs, cost + pt_job_cost(job_size(&tiles->item, counts[i])));
+    }
+    return counts != NULL;
+}
+
+/* Collective. Ranks take their tiles each at its own pace, so all that they do together has to come first. */
+static bool sift_all(pt_tiles *tiles, int64_t work, pt_flow_needs *needs, pt_error *err) {
+    pt_engine *engine = tiles->engine;
+    pt_array *array = &tiles->item.array;
+    int64_t count = tiles->spots.count, all = pt_max(1, count), spare;
+    pt_team_max(&engine->team, &all, 1);
+    pt_sieve *sieve;
+    if (!pt_engine_afford(engine, work, &spare, err) || !pt_sieve_open(engine, array, 1, all, spare / 4, &sieve, err))
+        return false;
+    for (int64_t done = 0, batch = pt_sieve_batch(sieve, spare / 4); done < all; done += batch)
+        if (!pt_sieve_sift(sieve, &tiles->spots, pt_min(done, count), pt_min(done + batch, count), err)) return false;
+    tiles->operand_fetcher = (pt_fetcher){engine, sieve->items, .spots = &tiles->operand_spots};
+    if (sieve->streamed_size && !pt_team_agree(&engine->team, list_streamed(tiles, needs, err), err)) return false;
+    pt_sieve_needs(array, true, needs);
+    return !sieve->streamed_size || pt_locate(engine, sieve->items, sieve->count, &tiles->operand_spots, NULL,
+                                              pt_flow_least(engine, needs), err);
+}
+
+/* Collective once the tiles are listed: the least memory beside that list. */
+static int64_t least_for(const pt_tiles *tiles, pt_flow_needs needs, bool listed) {
+    const pt_array *array = &tiles->item.array;
+    pt_sieve_needs(array, true, &needs);
+    int64_t least = pt_plus(pt_flow_least(tiles->engine, &needs), pt_sieve_least(tiles->engine, array, 1));
+    if (!array->where || !listed) return least;
+    int64_t all = pt_max(1, tiles->spots.count);
+    pt_team_max(&tiles->engine->team, &all, 1);
+    return pt_plus(least, pt_sieve_least_for_all(array, all));
+}
+
 static bool start_flow(pt_tiles *tiles, pt_error *err) {
     pt_engine *engine = tiles->engine;
     pt_flow_needs needs = {0};
-    int64_t job = pt_job_cost((pt_job_size){sizeof(tile_job), .buffer_size = buffer_size(&tiles->item)});
+    int64_t job = pt_job_cost(job_size(&tiles->item, 0));
     needs.jobs = job + pt_fetch_needs(&tiles->item.array, &needs);
-    if (!list_tiles(tiles, pt_flow_least(engine, &needs) + pt_locate_least(engine, &tiles->item.array), err) ||
-        !pt_locate(engine, &tiles->item, 1, &tiles->spots, NULL, pt_flow_least(engine, &needs), err))
+    if (!list_tiles(tiles, least_for(tiles, needs, false) + pt_locate_least(engine, &tiles->item.array), err))
+        return false;
+    int64_t work = least_for(tiles, needs, true);
+    if (!pt_locate(engine, &tiles->item, 1, &tiles->spots, NULL, work, err) ||
+        (tiles->item.array.where && !sift_all(tiles, work, &needs, err)))
         return false;
     /* Half the budget is left for what the caller does with the tiles. */
     int64_t useful = 2 * engine->compute_threads + 1 + needs.read_ahead / job;
@@ -145,7 +221,10 @@ static bool start_flow(pt_tiles *tiles, pt_error *err) {
 bool pt_tiles_close(pt_tiles **handle, pt_error *err) {
     pt_tiles *tiles = *handle;
     bool ok = !tiles->flow || pt_flow_close(&tiles->flow, err);
+    pt_sieve_close(&tiles->item.array.sieve);
     pt_list_free(&tiles->spots);
+    pt_list_free(&tiles->operand_spots);
+    pt_list_free(&tiles->operand_counts);
     free(tiles);
     *handle = NULL;
     return ok;
@@ -158,6 +237,8 @@ bool pt_tiles_open(pt_engine *engine, const pt_array *array, pt_type type, bool 
         *tiles = (pt_tiles){
             engine, *array->node, {*array, .type = type}, stored_only, .spots = PT_LIST_OF(pt_spot, &engine->pool)};
         tiles->item.array.node = &tiles->node;
+        tiles->operand_spots = tiles->spots;
+        tiles->operand_counts = PT_LIST_OF(int64_t, &engine->pool);
         tiles->fetcher = (pt_fetcher){engine, &tiles->item, .spots = &tiles->spots};
     }
     if (pt_team_agree(&engine->team, tiles || pt_fail_memory(err), err) && tiles && start_flow(tiles, err)) return true;

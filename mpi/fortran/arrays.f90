@@ -6,14 +6,14 @@ module pantile_arrays
   use pantile_handles, only: conclude, pantile_array, pantile_dataset, pantile_node, refuse, refuse_together
   use pantile_library, only: c_array_dimension_name, c_array_length, c_array_name, c_array_ndim, c_array_type, &
     c_repack, c_copy, c_define, c_define_like, c_find, c_read_text, c_reduce, c_release, c_resize, c_select, &
-    c_select_like
+    c_select_like, c_where
   use pantile_text, only: decimal, from_c, to_c, translate_options, translate_selection, tuple
   implicit none (type, external)
   private
   public :: define_array, resize_array, dataset_of, pantile_define_like, pantile_find, pantile_array_name, &
     pantile_array_type, pantile_array_ndim, pantile_array_length, pantile_array_shape, pantile_array_dimension_name, &
     pantile_repack, pantile_select, pantile_select_like, pantile_reduce, pantile_release, pantile_copy, &
-    pantile_read_text
+    pantile_read_text, pantile_where
 
 contains
 
@@ -172,6 +172,15 @@ contains
     integer, intent(out), optional :: status
     call adopt(c_select_like(array%handle, model%handle, view%handle), array, view, status)
   end subroutine pantile_select_like
+
+  subroutine pantile_where(array, condition, view, options, status)
+    type(pantile_array), intent(in) :: array
+    character(*), intent(in) :: condition
+    type(pantile_array), intent(out) :: view
+    character(*), intent(in), optional :: options
+    integer, intent(out), optional :: status
+    call adopt(c_where(array%handle, to_c(condition), to_c(options), view%handle), array, view, status)
+  end subroutine pantile_where
 
   subroutine pantile_reduce(array, statistic, view, options, status)
     type(pantile_array), intent(in) :: array

@@ -276,6 +276,14 @@ module pantile_library
       type(c_ptr), intent(inout) :: view
     end function c_reduce
 
+    integer(c_int32_t) function c_where(array, condition, options, view) bind(c, name="pantile_where")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: array
+      character(kind=c_char), intent(in) :: condition(*), options(*)
+      type(c_ptr), intent(inout) :: view
+    end function c_where
+
     subroutine c_release(handle) bind(c, name="pantile_release")
       import
       implicit none (type, external)

@@ -210,6 +210,11 @@ pantile_status pantile_select(pantile_array *array, const char *selection, panti
  * PANTILE_E_NOT_FOUND where `model` reduces one of those. */
 pantile_status pantile_select_like(pantile_array *array, pantile_array *model, pantile_array **view);
 
+/* `condition` is such as "value > 273.15 and land == 0"; see docs/conditions.md. Cells that fail it read as the fill
+ * value, and a reduction leaves them out. The view cannot be written. PANTILE_E_NOT_FOUND where the condition names
+ * an array that the dataset lacks, or one with a dimension that `array` lacks. */
+pantile_status pantile_where(pantile_array *array, const char *condition, const char *options, pantile_array **view);
+
 /* `statistic` is "sum", "mean", "min", "max", "count", "var" or "std". Reading or copying the view computes it, with
  * the same bits on any number of ranks and threads. */
 pantile_status pantile_reduce(pantile_array *array, const char *statistic, const char *options, pantile_array **view);

@@ -104,6 +104,8 @@ contains
       select case (argument(i))
       case ("select")
         call pantile_select(a, argument(i + 1), view, status)
+      case ("where")
+        call pantile_where(a, argument(i + 1), view, "fill=-1", status)
       case ("define")
         call pantile_select(a, "", view, status)
       case default
