@@ -3,15 +3,16 @@
 #include <inttypes.h>
 
 #include "drivers/format/tiledb/filter/filters.h"
+#include "lib/codec/literals.h"
 
 enum { COUNT_SIZE = 8, AT_DATA_SIZE = 4, AT_METADATA_SIZE = 8, HEADER = 12, SMALLEST_CHUNK = 4096 };
 
 typedef struct {
     pt_tdb_stage stages[PT_TDB_MAX_FILTERS + 1];
     int count;
-    bool shuffled;                   /* the first stage is left to whoever takes or gives the cells */
-    int moves;                       /* the other stages, but for checksums */
-    int64_t table, buffer, metadata; /* sizes of the parts of scratch */
+    bool shuffled;                             /* the first stage is left to whoever takes or gives the cells */
+    int moves;                                 /* the other stages, but for checksums */
+    int64_t table, literals, buffer, metadata; /* sizes of the parts of scratch */
 } layout;
 
 static bool is_of(const pt_tdb_stage *stage, pt_tdb_family family) {
@@ -29,6 +30,8 @@ static void lay_out(layout *plan, const pt_tdb_coding *coding) {
         plan->metadata = pt_max(plan->metadata, stage->metadata);
     }
     if (plan->shuffled) plan->table = pt_divide_up(coding->size, SMALLEST_CHUNK) * first->cell * PT_SIZEOF(uint8_t *);
+    if (plan->count && first[plan->count - 1].filter.type == PT_TDB_ZSTD && coding->size > 5 * (int64_t)PT_TDB_CHUNK)
+        plan->literals = PT_LITERAL_FRAMES * PT_LITERAL_ROOM;
     plan->table = pt_round_up(plan->table, 64);
     plan->buffer = pt_round_up(plan->buffer, 64);
     plan->metadata = pt_round_up(plan->metadata, 64);
@@ -46,8 +49,8 @@ int64_t pt_tdb_bound(const pt_tdb_coding *coding) {
     return COUNT_SIZE + pt_max(chunked, chunk_bound(coding, coding->size));
 }
 
-/* Scratch for decoding is the table of planes, two buffers for metadata, the cells, and up to two buffers between which
- * a chunk's stages alternate. Encoding has the table and those two. */
+/* Scratch for decoding is the table of planes, unpacked literals, two buffers for metadata, the cells, and up to two
+ * buffers between which a chunk's stages alternate. Encoding has the table and those two. */
 void pt_tdb_need(pt_coder_needs *needs, const pt_tdb_coding *coding, bool encoding) {
     layout plan;
     lay_out(&plan, coding);
@@ -57,7 +60,7 @@ void pt_tdb_need(pt_coder_needs *needs, const pt_tdb_coding *coding, bool encodi
     if (encoding)
         needs->encode = pt_max(needs->encode, plan.table + pt_min(2, plan.moves) * plan.buffer);
     else
-        needs->decode = pt_max(needs->decode, plan.table + 2 * plan.metadata +
+        needs->decode = pt_max(needs->decode, plan.table + plan.literals + 2 * plan.metadata +
                                                   pt_clamp(plan.moves + plan.shuffled, 1, 3) * plan.buffer);
 }
 
@@ -94,7 +97,8 @@ static bool damaged_chunk(pt_error *err) {
 
 /* Undoes all stages but a first shuffle. The last that moves the data puts it at `target`. */
 static bool undo_chunk(pt_coder *coder, const layout *plan, pt_tdb_chunk *chunk, pt_output target, pt_error *err) {
-    uint8_t *metadata = coder->decode_scratch + plan->table, *buffers = metadata + 2 * plan->metadata + plan->buffer;
+    uint8_t *metadata = coder->decode_scratch + plan->table + plan->literals,
+            *buffers = metadata + 2 * plan->metadata + plan->buffer;
     for (int i = plan->count - 1, moved = 0, expanded = 0; i >= plan->shuffled; i--) {
         pt_tdb_stage stage = plan->stages[i];
         uint8_t *data = buffers + moved % 2 * plan->buffer;
@@ -108,6 +112,22 @@ static bool undo_chunk(pt_coder *coder, const layout *plan, pt_tdb_chunk *chunk,
            damaged_chunk(err);
 }
 
+/* Gives the stand-ins for the next chunks, of a pipeline that ends with zstd. The frame of the cells ends a chunk. */
+static void look_ahead(pt_coder *coder, const layout *plan, pt_tdb_cursor cursor, pt_bytes *frames) {
+    int count = 0;
+    memset(frames, 0, sizeof(pt_bytes[PT_LITERAL_FRAMES]));
+    for (pt_tdb_chunk chunk; count < PT_LITERAL_FRAMES && cursor.left; count++) {
+        take_chunk(&cursor, &chunk);
+        pt_tdb_cursor fields = pt_tdb_cursor_of(chunk.metadata);
+        uint64_t earlier = pt_tdb_field(&fields, 4), parts = pt_tdb_field(&fields, 4);
+        pt_tdb_take(&fields, 8 * earlier + 4);
+        int64_t size = (int64_t)pt_tdb_field(&fields, 4);
+        if (parts != 1 || fields.overrun || size > chunk.data.size) break;
+        frames[count] = (pt_bytes){chunk.data.bytes + chunk.data.size - size, size};
+    }
+    if (count > 1) pt_unpack_literals(coder->kernels, frames, count, coder->decode_scratch + plan->table);
+}
+
 bool pt_tdb_decode(pt_coder *coder, const pt_tdb_coding *coding, pt_bytes stored, pt_cells *cells, pt_error *err) {
     layout plan;
     lay_out(&plan, coding);
@@ -119,11 +139,15 @@ bool pt_tdb_decode(pt_coder *coder, const pt_tdb_coding *coding, pt_bytes stored
         plan.shuffled = false; /* such chunks cannot be the blocks of pt_cells */
         plan.moves++;
     }
-    uint8_t *all = coder->decode_scratch + plan.table + 2 * plan.metadata, **table = (void *)coder->decode_scratch;
+    uint8_t *all = coder->decode_scratch + plan.table + plan.literals + 2 * plan.metadata,
+            **table = (void *)coder->decode_scratch;
     *cells = plan.shuffled ? (pt_cells){coding->type, .planes = table, .block_cells = usual / width}
                            : (pt_cells){coding->type, .data = all};
-    for (pt_output target = {all, 0}; cursor.left; target.bytes += target.size) {
-        pt_tdb_chunk chunk;
+    pt_bytes frames[PT_LITERAL_FRAMES] = {{0}};
+    int turn = 0;
+    for (pt_output target = {all, 0}; cursor.left; target.bytes += target.size, turn = (turn + 1) % PT_COUNT(frames)) {
+        if (plan.literals && !turn) look_ahead(coder, &plan, cursor, frames);
+        pt_tdb_chunk chunk = {.stand_in = frames[turn]};
         target.size = take_chunk(&cursor, &chunk);
         if (!undo_chunk(coder, &plan, &chunk, target, err)) return false;
         if (plan.shuffled)

@@ -9,7 +9,7 @@ enum { VERSION = 12 }; /* the oldest of an array that Pantile writes to; they ha
 static bool decode(const pt_tdb_coding *coding, pt_bytes stored, pt_tdb_builder *content, pt_error *err) {
     pt_coder_needs needs = {0};
     pt_tdb_need(&needs, coding, false);
-    pt_coder coder = {.decode_scratch = malloc((size_t)needs.decode + 1)};
+    pt_coder coder = {&pt_portable_kernels, .decode_scratch = malloc((size_t)needs.decode + 1)};
     pt_cells cells;
     bool ok = coder.decode_scratch ? pt_tdb_decode(&coder, coding, stored, &cells, err) : pt_fail_memory(err);
     if (ok) pt_tdb_put(content, cells.data, coding->size);
