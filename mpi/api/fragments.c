@@ -77,7 +77,8 @@ bool pt_fragment_begin(pantile_dataset *dataset, int64_t first, int64_t last, co
                        pt_tdb_fragment **fragment, pt_error *err) {
     const pt_team *team = &engine_of(dataset)->team;
     pt_tdb_name name = {0};
-    bool ok = pt_tdb_name_make(&name, first, last, PT_TDB_WRITTEN_VERSION, is_sliced(&dataset->catalog), err);
+    bool ok = pt_tdb_name_make(&name, first, last, pt_tdb_written_version(pt_versions_array(dataset)),
+                               is_sliced(&dataset->catalog), err);
     pt_team_broadcast(team, &name, sizeof name);
     *fragment = ok ? pt_tdb_add_draft(&dataset->catalog, &name, cells, err) : NULL;
     ok = *fragment && (!leads(dataset) || dataset->aside || put_mark(dataset, *fragment, err));
