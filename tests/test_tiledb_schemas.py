@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tiledb
 import zarr
-from support import assert_same, pantile, refusal, sample
+from support import assert_same, pantile, refusal, sample, scenario, through_npy, values
 
 
 @pytest.fixture
@@ -16,8 +16,9 @@ def path(tmp_path):
 
 
 def test_attributes_come_back_as_they_were(path):
-    typed = {"text": "héllo", "empty": "", "whole": -3, "huge": 2**64 - 1, "real": 0.1, "flag": True, "pair": (1, 2.5)}
+    typed = {"text": "héllo", "empty": "", "whole": -3, "huge": 2**64 - 1, "real": 0.1, "pair": (1, 2.5)}
     others = {"one": [1], "none": [], "null": None, "words": ["a", "b"], "nested": {"a": [1]}, "odd": [2**53 + 1, 0.5]}
+    others["flag"] = True
     group = zarr.open_group("a.zarr", attributes=typed | others)
     group.create_array("v", data=sample("f4", 4), dimension_names=["x"], attributes=typed | others)
     pantile("copy", "a.zarr", path)
@@ -46,12 +47,14 @@ def test_later_attribute_keeps_all_that_the_schema_had(path):
     first = tiledb.Attr("a", "i4", fill=7, filters=[tiledb.DoubleDeltaFilter(), tiledb.ZstdFilter(5)])
     settings = {"capacity": 77, "offsets_filters": [tiledb.LZ4Filter()], "tile_order": "col-major"}
     tiledb.Array.create(path, tiledb.ArraySchema(tiledb.Domain(dimension), [first], **settings))
-    before, cells = tiledb.ArraySchema.load(path), sample("f8", 20)
-    zarr.open_group("b.zarr").create_array("b", data=cells, dimension_names=["x"])
-    pantile("copy", "b.zarr/b", path + "/b")
+    before, cells = tiledb.ArraySchema.load(path), values(20).astype("f8")
+    with tiledb.open(path, "w") as array:
+        array.meta.update({"kept": 1, "changed": 2, "gone": 3, "table": np.eye(2)})
+    scenario("test_schemas", "later_attribute", 2)
     with tiledb.open(path, "w") as array:
         array[0:1] = {"a": np.array([1], "i4"), "b": cells[5:6]}
     with tiledb.open(path) as array:
+        assert dict(array.meta) == {"kept": 1, "__pantile_json.changed": "{}", "table": 5}
         for name in ("domain", *settings):
             assert getattr(array.schema, name) == getattr(before, name)
         assert list(array.dim(0).filters) == [tiledb.Bzip2Filter()]
@@ -77,3 +80,20 @@ def test_what_one_domain_cannot_hold(path, name, cells, dimensions, words):
     group.create_array(name, data=cells, dimension_names=dimensions)
     assert words in refusal("copy", "a.zarr", path)
     assert not Path(path).exists()
+
+
+def test_tiledb_can_take_an_array_over(path):
+    cells = np.asfortranarray(sample("c8", 7, 9))
+    np.save("cells.npy", cells)
+    pantile("copy", "cells.npy", path, "--tile", "4,40", "--order", "1,0")
+    cells[2:4] = 5
+    with tiledb.open(path, "w") as array:
+        array[2:4] = cells[2:4]
+        array.meta["key"] = 1
+    for mode in ("fragment_meta", "commits", "fragments", "array_meta"):
+        tiledb.consolidate(path, config=tiledb.Config({"sm.consolidation.mode": mode}))
+    tiledb.vacuum(path)
+    with tiledb.open(path) as array:
+        assert (array.schema.cell_order, array.meta["key"]) == ("col-major", 1)
+        assert_same(array[:]["value"], cells)
+    assert_same(through_npy(path), cells)

@@ -147,7 +147,7 @@ static int64_t enter_frame(batch *b, int index, const uint8_t *base, pt_bytes fr
     const uint8_t *block = frame.bytes + AT_FLAGS + 1 + (size_flag ? (1 << size_flag) + !(flags & SINGLE_SEGMENT) : 1);
     const uint8_t *end = frame.bytes + frame.size;
     uint64_t head = pt_load64(block + 3);
-    int format = head >> 2 & 3, bits = 6 + 4 * format, count = (int)(head >> 4) & ((1 << bits) - 1);
+    int format = (int)(head >> 2 & 3), bits = 6 + 4 * format, count = (int)(head >> 4) & ((1 << bits) - 1);
     pt_bytes section = {block + 5 + format, (int64_t)(head >> (4 + bits) & ((1U << bits) - 1))};
     int64_t sequences = end - section.bytes - section.size, size = AT_LITERALS + count + sequences;
     if (flags & OTHER_FLAGS || (pt_load32(block) & 0xFFFFFF) != ((end - block - 3) << 3 | LAST_COMPRESSED) ||

@@ -70,7 +70,7 @@ static bool copy_cells(const pt_cells *target, const pt_cells *source, int64_t s
 /* As slices of `chunk` bytes, which together are a tile of that many chunks. */
 static pt_tdb_builder encode(const pt_tdb_coding *whole, uint8_t *plain, int64_t chunk) {
     pt_tdb_builder tile = {0};
-    for (int64_t at = 0; at < whole->size; at += chunk) {
+    for (int64_t at = 0; !at || at < whole->size; at += chunk) {
         pt_tdb_coding coding = *whole;
         coding.size = pt_min(chunk, whole->size - at);
         coding.slices = at ? 0 : pt_divide_up(whole->size, chunk);

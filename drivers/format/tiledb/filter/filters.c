@@ -7,6 +7,7 @@
 #include <openssl/evp.h>
 #endif
 
+#include "drivers/format/tiledb/model.h"
 #include "lib/codec/shuffled.h"
 
 enum { FIELD = 4, LENGTH = 8, LONGEST_DIGEST = 32 };
@@ -17,12 +18,11 @@ typedef struct {
 } value_shape;
 
 static value_shape values_of(uint8_t datatype) {
-    enum { LAST_NUMBER = 10, FIRST_TIME = 18, LAST_TIME = 39 };
-    static const char widths[] = "48481112248", kinds[] = "iiffciuiuuu";
-    if (datatype >= FIRST_TIME && datatype <= LAST_TIME) return (value_shape){8, true, true, true};
-    if (datatype > LAST_NUMBER) return (value_shape){1, .is_whole = datatype > LAST_TIME};
-    char kind = kinds[datatype];
-    return (value_shape){widths[datatype] - '0', kind != 'u', kind == 'i' || kind == 'u', false};
+    enum { INT64 = 1, BLOB = 40 /* the first of the types of bytes */ };
+    pt_type type = pt_tdb_type(datatype);
+    if (!type) return (value_shape){1, .is_whole = datatype >= BLOB};
+    return (value_shape){pt_type_size(type), pt_type_kind(type) == 'i', pt_type_is_whole(type),
+                         type == PT_I64 && datatype != INT64};
 }
 
 static bool does_nothing(uint8_t type, value_shape values, uint32_t version) {

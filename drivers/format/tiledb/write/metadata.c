@@ -64,30 +64,29 @@ static json_object *item_of(json_object *value, size_t i) {
 static bool convert(json_object *item, pt_type type, pt_value *value) {
     pt_error ignored;
     json_type kind = json_object_get_type(item);
-    if ((type == PT_BOOL ? kind != json_type_boolean : kind != json_type_int && kind != json_type_double) ||
-        !pt_json_to_value(item, type, value, &ignored))
+    if ((kind != json_type_int && kind != json_type_double) || !pt_json_to_value(item, type, value, &ignored))
         return false;
     if (pt_type_is_whole(type)) return true;
     double given = json_object_get_double(item), taken;
     pt_widen_real(&taken, value->bytes, type, 0, 1);
-    return isnan(given) || (taken == given && (kind == json_type_double || fabs(given) <= 0x1p53));
+    return isnan(given) || (taken == given && (kind == json_type_double || fabs(given) < 0x1p53));
 }
 
 static bool takes(pt_type type, json_object *value) {
     pt_value cell;
-    bool ok = type && type != PT_F16 && pt_type_kind(type) != 'c';
+    bool ok = type > PT_BOOL && type != PT_F16 && pt_type_kind(type) != 'c';
     for (size_t i = 0; ok && i < count_of(value); i++) ok = convert(item_of(value, i), type, &cell);
     return ok;
 }
 
-/* One value is read back as a scalar, so a list needs two. */
+/* One value is read back as a scalar, so a list needs two. TileDB-Py cannot read booleans here. */
 static pt_type type_for(const pt_node *node, const char *key, json_object *value) {
     if (json_object_is_type(value, json_type_array) && count_of(value) < 2) return PT_NO_TYPE;
     const char *hint = pt_json_string(pt_json_member(node->attribute_types, key));
     bool whole = true;
     for (size_t i = 0; i < count_of(value); i++) whole &= json_object_is_type(item_of(value, i), json_type_int);
     const pt_type types[] = {!strcmp(key, "_FillValue") ? node->type : PT_NO_TYPE,
-                             hint ? pt_type_named(hint) : PT_NO_TYPE, PT_BOOL, whole ? PT_I64 : PT_F64,
+                             hint ? pt_type_named(hint) : PT_NO_TYPE, whole ? PT_I64 : PT_F64,
                              whole ? PT_U64 : PT_NO_TYPE};
     for (int i = 0; i < PT_COUNT(types); i++)
         if (takes(types[i], value)) return types[i];
