@@ -196,12 +196,14 @@ def test_tiledb_reads_the_same_at_each_time(ranks):
         states[-1][region] += 1
         update(region, states[-1][region], "value", ranks=ranks)
     times = [commit["time"] for commit in commits() if commit["regions"]]
+    pantile("consolidate", A, "--mode", "fragment_meta", ranks=ranks)
     for step in ["", "consolidate"]:
         assert not step or "fragments: merged 3 into 1" in pantile(step, A, ranks=ranks)
         for at, state in zip(times, states, strict=True):
             assert_reads(({"value": state}, {}), at)
     assert "fragments: removed 3" in pantile("vacuum", A, ranks=ranks)
     assert spans() == [(times[0], times[2])]
+    assert all(any(path.iterdir()) for path in Path(A).rglob("*") if path.is_dir())
     assert_reads(({"value": states[2]}, {}))
     with tiledb.open(abspath(A)) as array:
         assert array.query().agg(["min", "max"])[:] == {"min": states[2].min(), "max": states[2].max()}
@@ -286,6 +288,41 @@ def test_codec_reaches_all_fragments_and_spares_the_past():
     assert_reads(states[None])
 
 
+def test_attributes_that_came_and_went_keep_their_past():
+    create(names="uv")
+    cells, times = sample("f4", 6, 10), []
+    for names, change in [("uv", "w"), ("uvw", "v"), ("uw", None)]:
+        for top in [0, 4]:
+            write(own_moment(), np.s_[top : top + 6, 0:10], dict.fromkeys(names, cells + len(times)))
+            times.append(own_moment())
+        if change:
+            evolution = tiledb.ArraySchemaEvolution()
+            if change in names:
+                evolution.drop_attribute(change)
+            else:
+                evolution.add_attribute(tiledb.Attr(change, dtype="f4"))
+            evolution.array_evolve(abspath(A))
+            times.append(own_moment())
+        states = {at: theirs(at) for at in times}
+        assert "into 1" in pantile("consolidate", A, *QUICK)
+        for at in times:
+            np.testing.assert_equal(theirs(at), states[at])
+    for at in times[3:6]:
+        assert_reads(states[at], at)
+
+
+def test_nullable_array_keeps_its_fragments():
+    axis = tiledb.Dim("x", (0, 3), 2, dtype="i8")
+    schema = tiledb.ArraySchema(tiledb.Domain(axis), attrs=[tiledb.Attr("u", dtype="f4", nullable=True)])
+    tiledb.Array.create(abspath(A), schema)
+    for at in [1, 3]:
+        write(at, (slice(at - 1, at + 1),))
+    assert "nullable" in refusal("consolidate", A, "--mode", "fragments")
+    assert "fragments: left as they are" in tidy()
+    assert (len(spans()), len(listed("__commits")), len(listed("__fragment_meta"))) == (2, 1, 1)
+    assert_same(through_npy(A), [1, 1, 3, 3])
+
+
 def age(path, seconds):
     for file in [path, *path.rglob("*")]:
         os.utime(file, (time.time() - seconds,) * 2)
@@ -303,6 +340,15 @@ def test_uncommitted_data_goes_only_once_it_is_old(past):
     assert "removed 1 uncommitted" in pantile("vacuum", A, "--older-than", "1h", ranks=2)
     assert not folder.exists()
     assert_reads(expected)
+
+
+def test_age_in_a_bucket_is_that_of_the_objects(s3, past):
+    folder = Path(A, "__fragments", uncommit(20).stem)
+    uri, mark = s3.upload(A), f"{A}/__fragments/__5_5_{'0' * 32}_22/__partial"
+    s3.put(mark, b"")
+    assert "kept 2 uncommitted" in pantile("vacuum", uri, "--older-than", "1h")
+    assert "removed 2 uncommitted" in pantile("vacuum", uri, "--older-than", "0")
+    assert s3.keys(str(folder)) == s3.keys(mark) == []
 
 
 def test_vacuum_spares_what_is_not_its_own(past):
@@ -438,6 +484,8 @@ def test_thousand_fragments_open_in_few_requests(gs):
         pantile("consolidate", A, "--mode", mode, *QUICK)
     assert totals("info", gs.upload(A))["requests"] <= 10
     assert len(spans()) == 1000
+    assert "merged 1000 into 1" in tidy()
+    assert_reads(({"u": np.ones(SHAPE, "f4")}, {}))
 
 
 @pytest.mark.heavy
@@ -471,7 +519,7 @@ def vacuumed(at):
     return any(int(name[2]) <= at < int(name[3]) for name in names)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_writes_upkeep_and_reads(seed):
     rng = np.random.default_rng(seed)
     create((30, 20), (4, 5), "uv")

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "drivers/format/tiledb/internal.h"
 #include "drivers/format/tiledb/upkeep/runs.h"
 #include "mpi/api/upkeep.h"
 
@@ -61,6 +62,16 @@ static bool has_other_filters(const merger *m, const pt_tdb_run *run) {
     return false;
 }
 
+/* A copy lacks attributes that the array has dropped, so it must not show at the times that had them. */
+static bool has_other_attributes(const merger *m, const pt_tdb_run *run) {
+    for (int i = run->start; i < run->end; i++) {
+        const pt_tdb_schema *schema = m->array->fragments[i]->schema;
+        for (int k = 0; schema != m->array->schema && k < schema->attribute_count; k++)
+            if (pt_tdb_position_in(m->array->schema, &schema->attributes[k]) < 0) return true;
+    }
+    return false;
+}
+
 static bool plan(merger *m, pt_error *err) {
     const pt_tdb_array *array = m->array;
     int present = array->schema_is_new ? array->count
@@ -77,8 +88,8 @@ static bool plan(merger *m, pt_error *err) {
         merge *added = pt_list_add(&m->merges, 1, err);
         if (!added) return false;
         added->run = run;
-        if (switches) added->run.last = pt_max(run.last, array->schema->name.last);
-        m->reach = pt_max(m->reach, added->run.last);
+        if (switches || has_other_attributes(m, &run)) added->run.last = pt_max(run.last, array->schema->name.last);
+        m->reach = pt_max(m->reach, run.last);
     }
     return !m->names.failed || pt_fail_memory(err);
 }

@@ -144,5 +144,7 @@ bool pt_tdb_vacuum_footers(pt_tdb_keeper *keeper, pt_error *err) {
     }
     free(c.best);
     if (removed) pt_tdb_say(keeper, "fragment_meta: removed %" PRId64, removed);
-    return ok && pt_tdb_remove(keeper, &keys, 0, 1, err);
+    if (!ok || !pt_tdb_remove(keeper, &keys, 0, 1, err)) return false;
+    if (removed && removed == count && !keeper->store->part_size) pt_tdb_doom(&keys, "__fragment_meta");
+    return pt_tdb_remove(keeper, &keys, 0, 1, err);
 }
