@@ -378,10 +378,19 @@ def test_a_thousand_fragments_open_in_ten_requests(gs):
         array.meta["title"] = "many"
     upkeep(tiledb.consolidate, "commits")
     upkeep(tiledb.consolidate, "fragment_meta")
-    uri = gs.upload(URI)
-    assert json.loads(pantile("info", uri, "--json", ranks=3))["arrays"]["v"]["fragments"] == 1000
-    assert len(gs.server.log) <= 10
     assert reduction("sum", URI) == 1000
+    for uri in gs.upload(URI), gs.upload(Path(URI).rename("bare")):
+        gs.server.forget()
+        assert json.loads(pantile("info", uri, "--json", ranks=3))["arrays"]["v"]["fragments"] == 1000
+        assert len(gs.server.log) <= 10
+
+
+def test_other_formats_need_no_listing(gs, small):
+    gs.server.on("list-type", faults.denied)
+    assert_same(through_npy(gs.upload("small.zarr")), small)
+    assert not gs.server.seen("list-type")
+    assert_same(through_npy(gs.upload(Path("small.zarr").rename("bare")), ranks=3), small)
+    assert len(gs.server.seen("list-type")) == 1
 
 
 def mirror(gs):

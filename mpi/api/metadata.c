@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "drivers/format/tiledb/tiledb.h"
 #include "mpi/api/archive.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/tape.h"
@@ -27,6 +28,8 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
     /* The suffix is only a guess, but each wrong one costs requests. */
     const pt_format *guess = *format = pt_format_for("", source->store->name, err);
     if (guess && !guess->open(self->catalog, source, self->purpose, &recognised, err)) return false;
+    if (!guess && !pt_tiledb_open_bare(self->catalog, source, self->purpose, &recognised, err)) return false;
+    if (!guess && recognised) *format = &pt_tiledb_format;
     for (int i = 0; !recognised && (*format = pt_format_at(i)); i++)
         if (*format != guess && !(*format)->open(self->catalog, source, self->purpose, &recognised, err)) return false;
     return true;

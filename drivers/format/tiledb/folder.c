@@ -52,7 +52,7 @@ static const char *next_entry(const pt_request *list, const char *entry) {
 }
 
 /* Adds the requests for the folders that the root has. */
-static int read_root(pt_tdb_folder *folder, pt_request *lists) {
+static int read_root(pt_tdb_folder *folder, pt_request *lists, const pt_request *known) {
     bool has[PT_COUNT(folders)] = {false}, old_schema = false, old_fragments = false, has_schemas = false;
     for (const char *entry = NULL; (entry = next_entry(lists, entry));) {
         for (int i = 1; i < PT_COUNT(folders); i++)
@@ -65,7 +65,8 @@ static int read_root(pt_tdb_folder *folder, pt_request *lists) {
     folder->is_old = old_schema && (old_fragments || !has_schemas);
     int count = 1;
     for (int i = 1; has_schemas && i < PT_COUNT(folders); i++)
-        if (has[i]) lists[count++] = (pt_request){PT_LIST, .key = folders[i]};
+        if (has[i] && !(known && !strcmp(known->key, folders[i])))
+            lists[count++] = (pt_request){PT_LIST, .key = folders[i]};
     return count;
 }
 
@@ -81,13 +82,15 @@ static bool add_objects(pt_tdb_folder *folder, const pt_request *list, pt_error 
     return true;
 }
 
-static bool list_folder(pt_tdb_folder *folder, pt_source *source, pieces *split, pt_error *err) {
+static bool list_folder(pt_tdb_folder *folder, pt_source *source, const pt_request *known, pieces *split,
+                        pt_error *err) {
     pt_request lists[PT_COUNT(folders)] = {{PT_LIST, .key = ""}};
     bool ok = source->run(source, lists, 1, err);
-    int count = ok ? read_root(folder, lists) : 1;
+    int count = ok ? read_root(folder, lists, known) : 1;
     ok = ok && (count == 1 || source->run(source, lists + 1, count - 1, err));
+    ok = ok && (!known || add_objects(folder, known, err));
     for (int i = 0; i < count; i++) {
-        ok = ok && (count == 1 || add_objects(folder, &lists[i], err));
+        ok = ok && ((count == 1 && !known) || add_objects(folder, &lists[i], err));
         if (!lists[i].version) *(strcmp(lists[i].key, "__commits") ? &split->others : &split->commits) = true;
         free(lists[i].data);
     }
@@ -151,7 +154,7 @@ static bool is_upkeep(const pt_tdb_object *object) {
  * The next listing then has that one. */
 static bool check_settled(pt_tdb_folder *folder, pt_source *source, pt_error *err) {
     pt_tdb_folder again = {0};
-    bool ok = list_folder(&again, source, &(pieces){0}, err);
+    bool ok = list_folder(&again, source, NULL, &(pieces){0}, err);
     for (const pt_tdb_object *object = again.objects; ok && object && object < again.objects + again.count; object++)
         if (object->kind != PT_TDB_FOOTERS && is_upkeep(object) &&
             !pt_tdb_object_find(folder, object->kind, &object->name))
@@ -175,13 +178,15 @@ static uint64_t digest_of(const pt_tdb_folder *folder) {
     return digest;
 }
 
-bool pt_tdb_folder_read(pt_tdb_folder *folder, pt_source *source, pt_tdb_folder_use *use, void *user, pt_error *err) {
+bool pt_tdb_folder_read_knowing(pt_tdb_folder *folder, pt_source *source, const pt_request *known,
+                                pt_tdb_folder_use *use, void *user, pt_error *err) {
     *folder = (pt_tdb_folder){0};
     uint64_t before = 0;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         pt_tdb_folder_free(folder);
         pieces split = {0};
-        if (list_folder(folder, source, &split, err) && pt_tdb_resolve_commits(folder, source, err) &&
+        if (list_folder(folder, source, attempt ? NULL : known, &split, err) &&
+            pt_tdb_resolve_commits(folder, source, err) &&
             (!folder->count || !may_be_torn(folder, split) || check_settled(folder, source, err)) &&
             (!use || use(folder, source, user, err)))
             return true;
@@ -192,4 +197,8 @@ bool pt_tdb_folder_read(pt_tdb_folder *folder, pt_source *source, pt_tdb_folder_
     }
     return pt_fail(err, PT_E_CONFLICT, "%s keeps changing, as another job consolidates or vacuums it; try again",
                    source->store->name);
+}
+
+bool pt_tdb_folder_read(pt_tdb_folder *folder, pt_source *source, pt_tdb_folder_use *use, void *user, pt_error *err) {
+    return pt_tdb_folder_read_knowing(folder, source, NULL, use, user, err);
 }

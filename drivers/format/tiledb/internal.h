@@ -28,6 +28,10 @@ PT_MUST_USE bool pt_tdb_gets_init(pt_tdb_gets *gets, int64_t count, pt_error *er
 void pt_tdb_gets_clear(pt_tdb_gets *gets);
 void pt_tdb_gets_free(pt_tdb_gets *gets);
 
+/* As pt_tdb_folder_read, with the listing of the schemas in hand, or NULL. */
+PT_MUST_USE bool pt_tdb_folder_read_knowing(pt_tdb_folder *folder, pt_source *source, const pt_request *known,
+                                            pt_tdb_folder_use *use, void *user, pt_error *err);
+
 /* Fails, with `stale` set, for an object that should be there. */
 bool pt_tdb_gone(pt_tdb_folder *folder, const pt_source *source, const char *key, pt_error *err);
 

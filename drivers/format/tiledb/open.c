@@ -151,6 +151,18 @@ static bool open_listed(pt_tdb_folder *folder, pt_source *source, void *user, pt
            pt_tdb_read_metadata(catalog, folder, source, at, err) && pt_tdb_announce(catalog, err);
 }
 
+static bool open_folder(pt_catalog *catalog, pt_source *source, const pt_request *schemas, pt_open_purpose purpose,
+                        bool *recognised, pt_error *err) {
+    opening self = {catalog, purpose, source->at == PT_AUTO && purpose != PT_OPEN_TO_READ ? PT_HUGE : source->at,
+                    recognised};
+    pt_tdb_folder folder;
+    bool ok = pt_tdb_folder_read_knowing(&folder, source, schemas, open_listed, &self, err);
+    *recognised = *recognised || (!ok && folder.count);
+    pt_tdb_folder_free(&folder);
+    return ok;
+}
+
+/* TileDB cannot read a fragment whose filters are not those of the latest schema. */
 bool pt_tdb_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised, pt_error *err) {
     *recognised = false;
     /* Only a store that can be written can be listed. */
@@ -161,16 +173,25 @@ bool pt_tdb_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose
                        "%s: a web server has no listings, without which a TileDB array cannot be read; use a bucket",
                        source->store->name);
     }
-    opening self = {catalog, purpose, source->at == PT_AUTO && purpose != PT_OPEN_TO_READ ? PT_HUGE : source->at,
-                    recognised};
-    pt_tdb_folder folder;
-    bool ok = pt_tdb_folder_read(&folder, source, open_listed, &self, err);
-    *recognised = *recognised || (!ok && folder.count);
-    pt_tdb_folder_free(&folder);
+    return open_folder(catalog, source, NULL, purpose, recognised, err);
+}
+
+static bool has_bare_name(const pt_store *store) {
+    return !store->is_top && !strchr(strrchr(store->name, '/'), '.') && !strcasestr(store->name, ".zarr/");
+}
+
+bool pt_tiledb_open_bare(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised,
+                         pt_error *err) {
+    if (!source->store->part_size || !source->store->ops->claim || !has_bare_name(source->store)) return true;
+    pt_request schemas = {PT_LIST, .key = "__schema"};
+    /* Other formats can do without the right to list. */
+    if (source->leads && !source->run_alone(source, &schemas, 1, err)) schemas.moved = 0;
+    bool ok = source->share(source, &schemas.data, &schemas.moved, err) &&
+              (!schemas.moved || open_folder(catalog, source, &schemas, purpose, recognised, err));
+    free(schemas.data);
     return ok;
 }
 
-/* TileDB cannot read a fragment whose filters are not those of the latest schema. */
 static bool has_same_attributes(const pt_tdb_schema *a, const pt_tdb_schema *b) {
     bool same = a->attribute_count == b->attribute_count && pt_tdb_codes_alike(a, b);
     for (int i = 0; same && i < a->attribute_count; i++) same = pt_tdb_position_in(b, &a->attributes[i]) >= 0;
