@@ -250,6 +250,30 @@ def test_a_rare_condition_fetches_little_of_tiledb(hot_spots):
     check_few_bytes("a.tiledb", hot_spots)
 
 
+def test_tiledb_that_pantile_wrote(hot_spots):
+    pantile("copy", "in.nc", "a.tiledb", "--tile", "1,64,64", "--sync", "off")
+    check_few_bytes("a.tiledb", hot_spots)
+    pantile("copy", "a.tiledb", "b.tiledb", "--where", "c > 9", "--fill", "nan", "--sync", "off", ranks=3)
+    with tiledb.open(os.path.abspath("b.tiledb")) as array:
+        assert_same(array[:]["b"], hot_spots.b.where(hot_spots.c > 9))
+
+
+@pytest.mark.parametrize("target", ["b.zarr", "b.tiledb"])
+@pytest.mark.parametrize(
+    "attributes", [{"_FillValue": 5, "scale_factor": -2.0}, {"_Unsigned": "true", "_FillValue": -1}]
+)
+def test_summaries_know_markers_and_signs(target, attributes):
+    cells = np.array([[5, 5], [5, 7], [-1, -1], [-3, 2], [1, 9], [-1, 4]], "i2").repeat(RUN, 1)
+    zarr.create_group("a.zarr").create_array("v", data=cells, attributes=attributes, dimension_names=["y", "x"])
+    pantile("copy", "a.zarr", target, "--tile", f"1,{2 * RUN}", "--sync", "off")
+    unpacked = cells.view("u2") if "_Unsigned" in attributes else cells * -2.0
+    decoded = np.where(cells == attributes["_FillValue"], np.nan, unpacked)
+    for text in ["value > 4", "value != 5", "value == 5", "value == -10", "value < 0", "value != value"]:
+        for values, flags in [(decoded, []), (cells, ["--raw"])]:
+            got = through_npy(target, "--where", text, "--fill", 77, *flags)
+            assert_same(got, np.where(eval(text, {"value": values}), cells, 77))
+
+
 def test_skipped_tiles_cost_no_requests_in_a_bucket(hot_spots, s3):
     uri = s3.uri("a.zarr")
     pantile("copy", "in.nc", uri, "--var", "a", "--tile", "1,64,64", "--shard", "50,64,64")
@@ -287,6 +311,12 @@ def test_bits_depend_on_nothing(hot_spots):
         }
         assert len(answers) == 1
         assert pantile(*words[:-1], "value < 99", "--summaries", "off") == pantile(*words[:-2])
+
+
+def test_a_copy_works_in_the_least_memory_that_it_states(hot_spots):
+    words = ["copy", "in.nc", "b.npy", "--var", "a", "--where", "value > b", "--fill", "nan"]
+    pantile(*words, "--memory", least_memory(*words))
+    assert_same(np.load("b.npy"), hot_spots.a.where(hot_spots.a > hot_spots.b))
 
 
 @pytest.mark.parametrize("target", ["b.zarr", "b.nc"])
@@ -345,6 +375,8 @@ def test_names():
         "nameless > 0": "0 2 3",
     }.items():
         assert pantile(*dump, text) == expected + "\n"
+    assert pantile(*dump, "mask == 1", "--select", "1:1") == ""
+    assert pantile("reduce", "count", *dump[1:], "mask == 1", "--select", "1:1") == "0\n"
     assert pantile("dump", "a.zarr", "--var", "wave", "--where", "mask == 0") == "0+1j 2+0j 0+0j\n"
     assert pantile("reduce", "sum", "a.zarr", "--var", "wave", "--where", "mask == 0") == "2+1j\n"
     for text, words in {

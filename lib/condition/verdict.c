@@ -48,31 +48,31 @@ void pt_condition_judge(const pt_condition *condition, const pt_summary *summari
 }
 
 void pt_condition_narrow(const pt_condition *condition, pt_knowledge known, pt_formula *rest) {
-    struct {
-        pt_verdict verdict;
-        int start; /* of its steps */
-    } stack[PT_MAX_COMPARISONS] = {0}, *top = stack;
+    /* A stack of the parts so far, with where their steps start. */
+    pt_verdict verdicts[PT_MAX_COMPARISONS] = {PT_UNDECIDED};
+    int starts[PT_MAX_COMPARISONS] = {0}, depth = 0;
     const pt_formula *whole = &condition->formula;
     rest->count = 0;
     for (const int8_t *step = whole->steps; step < whole->steps + whole->count; step++) {
         if (*step >= 0) {
-            top->verdict = known.fails >> *step & 1 ? PT_NEVER : known.holds >> *step & 1 ? PT_ALWAYS : PT_UNDECIDED;
-            top->start = rest->count;
-            if (top++->verdict == PT_UNDECIDED) rest->steps[rest->count++] = *step;
+            int top = depth++;
+            starts[top] = rest->count;
+            verdicts[top] = known.fails >> *step & 1 ? PT_NEVER : known.holds >> *step & 1 ? PT_ALWAYS : PT_UNDECIDED;
+            if (verdicts[top] == PT_UNDECIDED) rest->steps[rest->count++] = *step;
             continue;
         }
-        pt_verdict right = (--top)->verdict, *left = &top[-1].verdict,
-                   decisive = *step == PT_AND ? PT_NEVER : PT_ALWAYS;
-        if (*left == decisive || right == decisive) {
-            *left = decisive;
-            rest->count = top[-1].start;
-        } else if (*left != PT_UNDECIDED) {
-            *left = right;
+        int top = --depth - 1;
+        pt_verdict left = verdicts[top], right = verdicts[top + 1], decisive = *step == PT_AND ? PT_NEVER : PT_ALWAYS;
+        if (left == decisive || right == decisive) {
+            verdicts[top] = decisive;
+            rest->count = starts[top];
+        } else if (left != PT_UNDECIDED) {
+            verdicts[top] = right;
         } else if (right == PT_UNDECIDED) {
             rest->steps[rest->count++] = *step;
         }
     }
-    rest->verdict = stack->verdict;
+    rest->verdict = *verdicts;
     rest->operands = 0;
     for (const int8_t *step = rest->steps; step < rest->steps + rest->count; step++) {
         if (*step < 0) continue;

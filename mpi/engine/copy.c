@@ -43,6 +43,10 @@ static bool run_pass(copier *c, const int64_t *pass, int ndim, pt_error *err) {
     return ok;
 }
 
+static int64_t least_batch(const pt_array *source) {
+    return source->reduction ? pt_reduce_batch(source) : 1;
+}
+
 /* What reading or writing a pass takes beside its staging and its tasks. */
 static int64_t working_memory(const copier *c) {
     const pt_engine *engine = c->engine;
@@ -52,7 +56,8 @@ static int64_t working_memory(const copier *c) {
     int64_t reading = source->reduction ? pt_reduce_least(engine, source) : pt_read_least(engine, source, (int)boxes);
     /* A leader has a task for each tile of its group, whether the pass holds it or not. */
     int64_t led = pt_product((int)ndim, c->to.array.node->grid.group) * PT_TASK_COST;
-    return layout + pt_max(reading, pt_write_least(engine, &c->to.array, 1) + led) + 4 * PT_KIB;
+    int64_t sieve = pt_sieve_size(source, least_batch(source), false);
+    return layout + pt_max(reading, pt_write_least(engine, &c->to.array, 1) + led + sieve) + 4 * PT_KIB;
 }
 
 static int64_t least_memory(const copier *c, int64_t tiles, int64_t tile_size, int64_t tasks) {
@@ -77,8 +82,7 @@ bool pt_copy(pt_engine *engine, const pt_array *source, const pt_array *target, 
     if (!pt_engine_afford(engine, least_memory(&c, least, tile_size, tasks), &spare, err)) return false;
     /* One sieve for all passes keeps what they share of its operands. */
     pt_sieve *sieve;
-    int64_t batch = source->reduction ? pt_reduce_batch(source) : 1;
-    if (!pt_sieve_open(engine, &c.from.array, batch, 0, spare / 3, &sieve, err)) return false;
+    if (!pt_sieve_open(engine, &c.from.array, least_batch(source), 0, spare / 3, &sieve, err)) return false;
     if (sieve && !pt_engine_afford(engine, least_memory(&c, least, tile_size, tasks), &spare, err)) {
         pt_sieve_close(&sieve);
         return false;

@@ -63,28 +63,28 @@ static int64_t reading_cost(const pt_engine *engine, const pt_array *operand, co
                    pt_times(pt_times(all, shelf->tiles), PT_TASK_COST));
 }
 
-int64_t pt_sieve_least(const pt_engine *engine, const pt_array *array, int64_t batch) {
-    if (!array->where) return 0;
-    int64_t held = PT_SIZEOF(pt_sieve), reading = 0;
+int64_t pt_sieve_size(const pt_array *array, int64_t batch, bool streams) {
+    if (!array->where || array->sieve) return 0;
+    int64_t size = PT_SIZEOF(pt_sieve);
     for (int k = 1; k < array->where->count; k++) {
         pt_array operand;
         pt_shelf shelf;
         follow(array, &array->where->operands[k], &operand, &shelf);
-        held += holding_cost(&shelf, batch);
-        reading = pt_max(reading, reading_cost(engine, &operand, &shelf, batch));
+        size = pt_plus(
+            size, pt_min(holding_cost(&shelf, batch), streams ? streaming_cost(&operand, &shelf, batch) : PT_HUGE));
     }
-    return pt_plus(array->sieve ? 0 : held, reading);
+    return size;
 }
 
-int64_t pt_sieve_least_for_all(const pt_array *array, int64_t all) {
-    int64_t least = 0;
-    for (int k = 1; k < array->where->count; k++) {
+int64_t pt_sieve_least(const pt_engine *engine, const pt_array *array, int64_t batch) {
+    int64_t reading = 0;
+    for (int k = 1; array->where && k < array->where->count; k++) {
         pt_array operand;
         pt_shelf shelf;
         follow(array, &array->where->operands[k], &operand, &shelf);
-        least = pt_plus(least, pt_min(holding_cost(&shelf, all), streaming_cost(&operand, &shelf, all)));
+        reading = pt_max(reading, reading_cost(engine, &operand, &shelf, batch));
     }
-    return least;
+    return pt_plus(pt_sieve_size(array, batch, false), reading);
 }
 
 void pt_sieve_needs(const pt_array *array, bool blanks, pt_flow_needs *needs) {
@@ -127,6 +127,8 @@ static int64_t count_tiles(const pt_array *array) {
 static int64_t count_slots(const pt_sieve *sieve, const pt_shelf *shelf, int64_t room) {
     const pt_array *array = &sieve->items->array;
     int64_t least = pt_min(sieve->least_batch, shelf->total), fitting = least + room / slot_cost(shelf);
+    while (holding_cost(shelf, fitting) - holding_cost(shelf, least) > room) /* the pool rounds sizes up */
+        fitting -= pt_divide_up(fitting - least, 8);
     bool reused = shelf->total < count_tiles(array) && shelf->total <= fitting;
     int64_t enough = reused ? fitting : pt_max(ENOUGH_SLOTS, 4 * array->store->read_ahead) / shelf->slot_size;
     return pt_max(least, pt_min(pt_min(fitting, enough), pt_min(shelf->total, MOST_SLOTS)));
@@ -135,7 +137,7 @@ static int64_t count_slots(const pt_sieve *sieve, const pt_shelf *shelf, int64_t
 static bool build_shelves(pt_sieve *sieve, int64_t all, int64_t room, pt_error *err) {
     for (int i = 1; i < sieve->count; i++) {
         pt_shelf *shelf = &sieve->shelves[sieve->order[i]];
-        int64_t share = pt_max(0, room) / (sieve->count - i) / 8 * 7; /* the pool rounds sizes up */
+        int64_t share = pt_max(0, room) / (sieve->count - i);
         shelf->streamed =
             all && holding_cost(shelf, all) - share > streaming_cost(&sieve->items[sieve->order[i]].array, shelf, all);
         shelf->place = sieve->streamed_size;

@@ -48,8 +48,8 @@ struct pt_sieve {
 /* The memory that batches of so many tiles need, beside the flow that follows each. 0 without a condition. */
 int64_t pt_sieve_least(const pt_engine *engine, const pt_array *array, int64_t batch);
 
-/* What it takes beside that to sift `all` tiles before any is masked. */
-int64_t pt_sieve_least_for_all(const pt_array *array, int64_t all);
+/* The part of that which a sieve takes from when it is opened. `streams` is for one batch of all tiles. */
+int64_t pt_sieve_size(const pt_array *array, int64_t batch, bool streams);
 
 /* Adds a sieve's scratch, after all other needs of the coder. `blanks` is for pt_sieve_decode. */
 void pt_sieve_needs(const pt_array *array, bool blanks, pt_flow_needs *needs);

@@ -198,7 +198,7 @@ static int64_t least_for(const pt_tiles *tiles, pt_flow_needs needs, bool listed
     if (!array->where || !listed) return least;
     int64_t all = pt_max(1, tiles->spots.count);
     pt_team_max(&tiles->engine->team, &all, 1);
-    return pt_plus(least, pt_sieve_least_for_all(array, all));
+    return pt_plus(least, pt_sieve_size(array, all, true));
 }
 
 static bool start_flow(pt_tiles *tiles, pt_error *err) {
