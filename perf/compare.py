@@ -241,9 +241,9 @@ def tiledb(bench: Bench) -> list[Workload]:
             bench.pantile("reduce", "mean", array, "--axis", "0", "--output", result, "--overwrite"),
             {"tiledb_mean": bench.peer("tiledb_mean", array)},
             {"tiledb_mean": 3},
-            lambda: bench.check_mean(result),
+            partial(bench.check_mean, result / name),
         )
-        for writer, array in {"TileDB": theirs, "Pantile": ours}.items()
+        for writer, array, name in [("TileDB", theirs, "v"), ("Pantile", ours, "value")]
     ]
 
 
