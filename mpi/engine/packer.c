@@ -3,9 +3,7 @@
 #include "mpi/engine/packing.h"
 #include "mpi/engine/stream.h"
 
-#define USEFUL_ROUND (64 * PT_MIB) /* ranks wait for each other once a round */
-#define USEFUL_HAND (32 * PT_MIB)
-#define PATCH_SIZE (4 * PT_MIB)
+#define PATCH_SIZE PT_MIB
 
 /* What the ranks tell each other after a round: its bytes, and the first task for which the next has no room. */
 enum { BYTES, ITEM, BOX, ROUND, FACTS };
@@ -27,6 +25,7 @@ struct pt_packer {
     int64_t noted, settled; /* notes so far, and those whose offsets are the object's */
     pt_list reachable;      /* the schedule's spots up to the round's end */
     pt_list starts;         /* of each rank's leaving bytes, and their end */
+    int64_t first_task;     /* of the round */
     pt_extent leaving;      /* what is left of this rank's */
 
     /* In a file with a sequence, a round is one of its deal. */
@@ -48,8 +47,13 @@ int64_t pt_pack_least(const pt_engine *engine, const pt_array *array) {
            (array->packing->stream ? pt_stream_least(array->packing->stream, array->packing->end) : 0);
 }
 
+/* Ranks wait for each other once a round, and in a bucket for its parts too. Longer ones only leave the caches. */
+static int64_t useful_round(const pt_store *store, int64_t spare) {
+    return pt_min((store->part_size ? 64 : 16) * PT_MIB, spare / 5);
+}
+
 int64_t pt_pack_hand(const pt_array *array, int64_t spare) {
-    return 1 + pt_min(USEFUL_HAND, spare / 5) / (pt_array_tile_bound(array) + PT_SIZEOF(note));
+    return 1 + useful_round(array->store, spare) / (pt_array_tile_bound(array) + PT_SIZEOF(note));
 }
 
 static const pt_task *task_of(const pt_sink *sink) {
@@ -139,6 +143,7 @@ static bool limit_round(pt_packer *p) {
     const int64_t *facts = p->facts.entries, *first = facts;
     for (const int64_t *other = facts; other < facts + p->facts.count; other += FACTS)
         if (is_before(other[ITEM], other[BOX], other[ROUND], first)) first = other;
+    p->first_task = schedule->next;
     for (schedule->end = schedule->next; schedule->end < schedule->tasks.count; schedule->end++) {
         const pt_task *task = task_at(p, schedule->end);
         if (!is_before(task->item, task->box, task->round, first)) break;
@@ -147,11 +152,19 @@ static bool limit_round(pt_packer *p) {
     return first[ITEM] == schedule->count;
 }
 
+/* Writers of one file take turns at its lock, and all start a round together. So patches are spread among its tasks. */
+static bool is_due(const pt_packer *p, int64_t gone) {
+    const pt_schedule *schedule = p->schedule;
+    return (pt_int128)gone * (schedule->end - p->first_task) <=
+           (pt_int128)(gone + p->leaving.size) * (schedule->next - p->first_task);
+}
+
 static pt_admission admit_patch(pt_packer *p, pt_flow *flow) {
     if (!p->leaving.size) return PT_NO_MORE;
-    patch_job *self = pt_flow_admit(flow, (pt_job_size){.size = sizeof *self}, NULL);
-    if (!self) return PT_NOT_NOW;
     int64_t start = ((int64_t *)p->starts.entries)[p->schedule->engine->team.rank];
+    patch_job *self =
+        is_due(p, p->leaving.offset - start) ? pt_flow_admit(flow, (pt_job_size){.size = sizeof *self}, NULL) : NULL;
+    if (!self) return PT_NOT_NOW;
     int64_t size = pt_min(p->leaving.size, pt_round_up(PATCH_SIZE, p->schedule->items->array.align));
     self->io.errand.request = (pt_request){PT_PATCH, p->packing->key, .offset = p->leaving.offset, .size = size,
                                            .data = p->buffers[1] + (p->leaving.offset - start)};
@@ -196,7 +209,7 @@ static bool take_memory(pt_packer *p, int64_t spare, pt_error *err) {
     }
     const pt_filing *filing = p->packing->filing;
     p->capacity = filing ? largest * (pt_hand_start(&filing->deal, 1) - filing->deal.first)
-                         : pt_clamp(pt_min(all, pt_min(USEFUL_ROUND, spare / 5)), largest, PT_HUGE);
+                         : pt_clamp(pt_min(all, useful_round(p->packing->store, spare)), largest, PT_HUGE);
     for (int i = 0; i < 2; i++)
         if (!(p->buffers[i] = pt_pool_take(&engine->pool, p->capacity))) return pt_fail_memory(err);
     return pt_list_add(&p->facts, (int64_t)FACTS * engine->team.size, err) &&
