@@ -144,7 +144,7 @@ def test_zeros_keep_their_signs(statistic, rest, zeros):
 def test_tiledbs_own_extremes_do_not_tell_the_zeros_apart():
     cells = np.ones((32, 32), "f4")
     cells[0, 1], cells[16, 0] = 0.0, -0.0
-    tiledb.from_numpy("a.tiledb", cells).close()
+    tiledb.from_numpy(str(Path("a.tiledb").resolve()), cells).close()
     assert [answer("min", uri="a.tiledb"), answer("max", uri="a.tiledb")] == [(0, 1), (1, 0)]
 
 
