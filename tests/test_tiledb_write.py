@@ -35,7 +35,10 @@ def cells_of(path, name="value", at=None):
     """An attribute, as far as fragments reach along an axis that grows."""
     with tiledb.open(whole(path), timestamp=at) as array:
         ends = [high for _, high in array.nonempty_domain()]
-        box = [slice(0, end + 1 if dim.domain[1] > 2**47 else dim.size) for dim, end in zip(array.domain, ends)]
+        box = [
+            slice(0, end + 1 if dim.domain[1] > 2**47 else dim.size)
+            for dim, end in zip(array.domain, ends, strict=True)
+        ]
         return array.query(attrs=[name])[tuple(box)][name]
 
 

@@ -50,10 +50,14 @@ static bool zstd_planes(pt_coder *coder, const pt_codec *codec, pt_planes planes
     ZSTD_CCtx *context = coder->zstd_encoder;
     ZSTD_CCtx_setParameter(context, ZSTD_c_contentSizeFlag, 0);
     ZSTD_CCtx_setPledgedSrcSize(context, (unsigned long long)(planes.count - first) * (size_t)planes.size);
+#ifdef ZSTD_c_stableInBuffer
+    /* This spares a copy of the input. Older releases do not let it grow from call to call. */
+    ZSTD_CCtx_setParameter(context, ZSTD_c_stableInBuffer, ZSTD_versionNumber() >= 10504);
+#endif
     ZSTD_outBuffer written = {out->bytes, (size_t)out->size, 0};
     ZSTD_inBuffer read = {plane_at(planes, first).bytes, 0, 0};
     size_t left = 0;
-    /* Whole blocks end at planes by themselves, and in one call zstd does not copy its input. */
+    /* Whole blocks end at planes by themselves. */
     for (int end = planes.size % BLOCK ? first + 1 : planes.count; !left && end < planes.count; end++) {
         read.size += (size_t)planes.size;
         left = ZSTD_compressStream2(context, &written, &read, ZSTD_e_flush);
