@@ -93,11 +93,11 @@ def test_aggregates_and_query_conditions(ranks, dtype):
     cells = sample(dtype, 37, 50)
     np.save("a.npy", cells)
     np.save("patch.npy", cells[:11, :20][::-1] // 2)
-    pantile("copy", "a.npy", "a.tiledb", "--tile", "8,16", ranks=ranks)
+    pantile("copy", "a.npy", "a.tiledb", "--tile", "8,17", ranks=ranks)
     pantile("copy", "patch.npy", "a.tiledb", "--update", "--select", "5:16,16:36", ranks=ranks)
     cells[5:16, 16:36] = np.load("patch.npy")
     with tiledb.open(whole("a.tiledb")) as array:
-        for box in [np.s_[:, :], np.s_[8:16, 16:32], np.s_[32:37, 48:50], np.s_[3:30, 7:45]]:
+        for box in [np.s_[:, :], np.s_[8:16, 17:34], np.s_[32:37, 48:50], np.s_[3:30, 7:45]]:
             found = array.query().agg(["min", "max", "sum", "count"])[box]
             part = cells[box]
             assert (found["min"], found["max"], found["count"]) == (part.min(), part.max(), part.size)

@@ -15,7 +15,19 @@ static pt_range portable_range(const pt_keying *keying, const uint8_t *cells, in
 #define AVX512 __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl")))
 #define UNROLLED _Pragma("GCC unroll 8")
 
-/* Zips the planes' bytes into cells, in whatever order they come out, and compares them without storing them. A
+/* Zips the planes' bytes from `at` on into `rows` of cells, in whatever order they come out. */
+#define ZIP(mm, bits, width)                                                                                           \
+    UNROLLED for (int i = 0; i < (width); i++) rows[i] = mm##_loadu_si##bits((const void *)(planes[i] + at));          \
+    UNROLLED for (int turn = 1; turn < (width); turn *= 2) {                                                           \
+        __m##bits##i zipped[8];                                                                                        \
+        UNROLLED for (int i = 0; i < (width); i += 2) {                                                                \
+            zipped[i] = mm##_unpacklo_epi8(rows[i / 2], rows[(i + (width)) / 2]);                                      \
+            zipped[i + 1] = mm##_unpackhi_epi8(rows[i / 2], rows[(i + (width)) / 2]);                                  \
+        }                                                                                                              \
+        UNROLLED for (int i = 0; i < (width); i++) rows[i] = zipped[i];                                                \
+    }
+
+/* Compares such cells without storing them. A
  * minimum or a maximum gives its second operand where the first is NaN. Each of `width` rows has extremes of its own,
  * so that no comparison waits for the one before. */
 #define GLANCE(name, target, mm, bits, real, p, unordered)                                                             \
@@ -27,16 +39,9 @@ static pt_range portable_range(const pt_keying *keying, const uint8_t *cells, in
         __m##bits##i tops = mm##_setzero_si##bits();                                                                   \
         pt_glance glance = {INFINITY, -INFINITY, .nans = 0};                                                           \
         for (int64_t end = at + count; at < end; at += BYTES) {                                                        \
-            __m##bits##i rows[WIDTH], zipped[WIDTH];                                                                   \
-            UNROLLED for (int i = 0; i < WIDTH; i++) rows[i] = mm##_loadu_si##bits((const void *)(planes[i] + at));    \
-            tops |= rows[WIDTH - 1];                                                                                   \
-            UNROLLED for (int turn = 1; turn < WIDTH; turn *= 2) {                                                     \
-                UNROLLED for (int i = 0; i < WIDTH; i += 2) {                                                          \
-                    zipped[i] = mm##_unpacklo_epi8(rows[i / 2], rows[(i + WIDTH) / 2]);                                \
-                    zipped[i + 1] = mm##_unpackhi_epi8(rows[i / 2], rows[(i + WIDTH) / 2]);                            \
-                }                                                                                                      \
-                UNROLLED for (int i = 0; i < WIDTH; i++) rows[i] = zipped[i];                                          \
-            }                                                                                                          \
+            __m##bits##i rows[WIDTH];                                                                                  \
+            tops |= mm##_loadu_si##bits((const void *)(planes[WIDTH - 1] + at));                                       \
+            ZIP(mm, bits, WIDTH)                                                                                       \
             unsigned any_nan = 0;                                                                                      \
             UNROLLED for (int i = 0; i < WIDTH; i++) {                                                                 \
                 least[i % 4] = mm##_min_##p((reals)rows[i], least[i % 4]);                                             \
@@ -73,6 +78,26 @@ static pt_glance wide_glance(uint8_t *const *planes, int64_t at, int64_t count, 
     return (width == 4 ? wide_glance_singles : wide_glance_doubles)(planes, at, count);
 }
 
+AVX2 PT_INLINE double total_of(uint8_t *const *planes, int64_t at, int64_t count, int width) {
+    __m256d sums[8] = {0};
+    for (int64_t end = at + count; at < end; at += PT_SIZEOF(__m256i)) {
+        __m256i rows[8];
+        ZIP(_mm256, 256, width)
+        UNROLLED for (int i = 0; i < 8; i++) {
+            __m256 singles = (__m256)rows[i / 2];
+            sums[i] += width == 8 ? (__m256d)rows[i]
+                                  : _mm256_cvtps_pd(i % 2 ? _mm256_extractf128_ps(singles, 1)
+                                                          : _mm256_castps256_ps128(singles));
+        }
+    }
+    for (int i = 1; i < 8; i++) sums[0] += sums[i];
+    return sums[0][0] + sums[0][1] + sums[0][2] + sums[0][3];
+}
+
+AVX2 static double total(uint8_t *const *planes, int64_t at, int64_t count, int width) {
+    return width == 4 ? total_of(planes, at, count, 4) : total_of(planes, at, count, 8);
+}
+
 AVX2 PT_INLINE int least_lane(__m256i lanes) {
     __m128i half = _mm_min_epu16(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1));
     return _mm_extract_epi16(_mm_minpos_epu16(half), 0);
@@ -106,8 +131,8 @@ AVX512 static pt_range wide_range(const pt_keying *keying, const uint8_t *cells,
 
 pt_ranging pt_ranging_for(const pt_kernels *kernels) {
 #ifdef __x86_64__
-    if (!strcmp(kernels->name, "avx512")) return (pt_ranging){wide_range, wide_glance, survey};
-    if (!strcmp(kernels->name, "avx2")) return (pt_ranging){range, glance, survey};
+    if (!strcmp(kernels->name, "avx512")) return (pt_ranging){wide_range, wide_glance, survey, total};
+    if (!strcmp(kernels->name, "avx2")) return (pt_ranging){range, glance, survey, total};
 #endif
     (void)kernels;
     return (pt_ranging){.range = portable_range};

@@ -1,4 +1,4 @@
-/* Kernels that find the least and the greatest of a run of cells. All give the same bits. */
+/* Kernels that find the least and the greatest of a run of cells, all with the same bits. */
 #ifndef PT_RANGING_H
 #define PT_RANGING_H
 
@@ -47,6 +47,8 @@ typedef struct {
     pt_glance (*glance)(uint8_t *const *planes, int64_t at, int64_t count, int width);
     /* Beside `glance`: from the two top planes of such cells. */
     void (*survey)(const uint8_t *second, const uint8_t *top, pt_span *spans, int64_t count);
+    /* Beside it too: the sum of such cells. Its last bits follow from the order in which they are zipped. */
+    double (*total)(uint8_t *const *planes, int64_t at, int64_t count, int width);
 } pt_ranging;
 
 /* Those for the same instructions as the other kernels. */

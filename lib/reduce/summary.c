@@ -18,6 +18,7 @@ typedef struct {
     const pt_cells *cells;
     pt_keying keying;
     pt_range all;
+    bool is_one_run;
     pt_span reached; /* by present cells, in surveys */
     pt_strip_buffer loaded;
 } scan;
@@ -156,6 +157,7 @@ static void add_box(scan *s, const pt_region *tile, const pt_box *box) {
     for (int d = 0; d < box->ndim && !tile->cells.constant; d++)
         pt_walk_add(&walk, box->high[d] - box->low[d], tile->stride[d], 0);
     pt_axis run = pt_walk_take_run(&walk);
+    s->is_one_run = run.stride[0] == 1 && run.length == pt_box_cells(box);
     if (run.length <= PT_STRIP / 2) add_short_runs(s, &walk, run);
     for (bool more = run.length > PT_STRIP / 2; more; more = pt_walk_next(&walk)) add_run(s, walk.at[0], run);
 }
@@ -176,6 +178,21 @@ static pt_wide sum_of(const pt_kernels *kernels, const pt_summary_recipe *recipe
     pt_partial_clear(&reduction, partial);
     pt_partial_add(kernels, &reduction, partial, tile, box, NULL, ~0U);
     return pt_type_is_whole(type) ? clamp_sum(type, slots[1].whole + slots[2].whole * ((pt_int128)1 << 32)) : slots[1];
+}
+
+/* The commonest case is a whole tile of floats in one block, with none missing. */
+static bool sum_at_once(const scan *s, const pt_region *tile, int64_t count, double *sum) {
+    const pt_cells *cells = s->cells;
+    if (!s->ranging.total || !cells->planes || (cells->type != PT_F32 && cells->type != PT_F64) || s->all.nans ||
+        s->all.marked || !s->is_one_run || tile->offset + count > cells->block_cells)
+        return false;
+    int64_t rest = count % PT_GLANCE_STEP;
+    *sum = s->ranging.total(cells->planes, tile->offset, count - rest, s->keying.width);
+    if (rest)
+        *sum += sum_of(s->kernels, &(pt_summary_recipe){0}, &(pt_region){*cells, tile->offset + count - rest, {1}},
+                       &(pt_box){1, .high = {rest}})
+                    .real;
+    return true;
 }
 
 pt_summary pt_summarise(const pt_kernels *kernels, const pt_summary_recipe *recipe, const pt_region *tile,
@@ -200,7 +217,8 @@ pt_summary pt_summarise(const pt_kernels *kernels, const pt_summary_recipe *reci
     if (!summary.present) return summary;
     summary.least = value_of(&s, s.all.least);
     summary.most = value_of(&s, s.keying.flip && s.all.most == -1 ? 0 : s.all.most);
-    if (recipe->sums) summary.sum = sum_of(kernels, recipe, tile, box);
+    if (recipe->sums && !sum_at_once(&s, tile, count, &summary.sum.real))
+        summary.sum = sum_of(kernels, recipe, tile, box);
     return summary;
 }
 
