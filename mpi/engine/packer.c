@@ -3,6 +3,8 @@
 #include "mpi/engine/packing.h"
 #include "mpi/engine/stream.h"
 
+#define USEFUL_ROUND (64 * PT_MIB) /* ranks wait for each other once a round, and in a bucket for its parts */
+#define USEFUL_HAND (16 * PT_MIB)  /* hands are even, so longer ones would only leave the caches */
 #define PATCH_SIZE PT_MIB
 
 /* What the ranks tell each other after a round: its bytes, and the first task for which the next has no room. */
@@ -47,13 +49,9 @@ int64_t pt_pack_least(const pt_engine *engine, const pt_array *array) {
            (array->packing->stream ? pt_stream_least(array->packing->stream, array->packing->end) : 0);
 }
 
-/* Ranks wait for each other once a round, and in a bucket for its parts too. Longer ones only leave the caches. */
-static int64_t useful_round(const pt_store *store, int64_t spare) {
-    return pt_min((store->part_size ? 64 : 16) * PT_MIB, spare / 5);
-}
-
 int64_t pt_pack_hand(const pt_array *array, int64_t spare) {
-    return 1 + useful_round(array->store, spare) / (pt_array_tile_bound(array) + PT_SIZEOF(note));
+    return 1 + pt_min(array->store->part_size ? USEFUL_ROUND : USEFUL_HAND, spare / 5) /
+                   (pt_array_tile_bound(array) + PT_SIZEOF(note));
 }
 
 static const pt_task *task_of(const pt_sink *sink) {
@@ -209,7 +207,7 @@ static bool take_memory(pt_packer *p, int64_t spare, pt_error *err) {
     }
     const pt_filing *filing = p->packing->filing;
     p->capacity = filing ? largest * (pt_hand_start(&filing->deal, 1) - filing->deal.first)
-                         : pt_clamp(pt_min(all, useful_round(p->packing->store, spare)), largest, PT_HUGE);
+                         : pt_clamp(pt_min(all, pt_min(USEFUL_ROUND, spare / 5)), largest, PT_HUGE);
     for (int i = 0; i < 2; i++)
         if (!(p->buffers[i] = pt_pool_take(&engine->pool, p->capacity))) return pt_fail_memory(err);
     return pt_list_add(&p->facts, (int64_t)FACTS * engine->team.size, err) &&
