@@ -134,7 +134,13 @@ def test_what_a_write_leaves_out_stays_in_a_bucket(bucket):
 
 @pytest.mark.parametrize(
     ("name", "u"),
-    [("two_jobs_at_once", "55553111"), ("later_stamp_wins", "33444411"), ("clashes_are_refused", "1" * 8)],
+    [
+        ("two_jobs_at_once", "55553111"),
+        ("later_stamp_wins", "33444411"),
+        ("clashes_are_refused", "1" * 8),
+        ("later_attribute_beside_another_job", "33334411"),
+        ("gaps_of_an_index_list", "43614114"),
+    ],
 )
 def test_two_jobs(s3, name, u):
     versions(name, 2)
@@ -225,6 +231,8 @@ def test_variable_of_a_netcdf_file_keeps_its_attributes_and_grows():
         file.createVariable("x", "f8", ("x",))[:] = range(5)
     assert "--var" in refusal("copy", "a.nc", "a.tiledb")
     assert not Path("a.tiledb").exists()
+    pantile("reduce", "max", "a.nc", "--var", "t", "--axis", "time", "--output", "max.tiledb")
+    assert_same(cells_of("max.tiledb", "t"), values(3, 5).max(0))
     pantile("copy", "a.nc", "a.tiledb", "--var", "t")
     pantile("copy", "a.nc", "a.tiledb", "--var", "t", "--append", ranks=2)
     with tiledb.open(whole("a.tiledb")) as array:
@@ -238,6 +246,22 @@ def test_variable_of_a_netcdf_file_keeps_its_attributes_and_grows():
 def test_every_call_of_a_commit_may_fail():
     versions("every_call_fails", 2)
     assert digits("run.tiledb", "u") == "55555555"
+
+
+def test_write_after_a_failed_commit_is_later_than_what_that_saw():
+    versions("write_after_a_failed_commit", 2)
+    assert digits("run.tiledb", "u") == "33114455"
+
+
+def test_what_could_not_be_read_is_refused():
+    versions("what_could_not_be_read_is_refused", 1)
+    assert_tidy("run.tiledb")
+
+
+@pytest.mark.heavy
+def test_commit_is_tried_again():
+    versions("commit_is_tried_again", 1)
+    assert digits("run.tiledb", "w") == "99339999"
 
 
 def whole_steps(path):

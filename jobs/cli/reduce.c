@@ -14,9 +14,14 @@ static bool describes_result(const opened *source, pantile_array *result, const 
 }
 
 static bool copy_coordinates(invocation *call, const opened *source, pantile_array *result, const opened *target) {
+    bool one_domain = has_word(json_object_get_string(member_of(target->description, "format")), "tiledb");
     json_object_iter node;
     json_object_object_foreachC(source->arrays, node) {
         if (!describes_result(source, result, node.key)) continue;
+        if (one_domain) {
+            warn(call, "left out the coordinate %s, since a TileDB array has one domain", node.key);
+            continue;
+        }
         pantile_array *coordinate;
         if (pantile_find(source->dataset, node.key, &coordinate) != PANTILE_OK) {
             warn(call, "left out the coordinate %s", pantile_message());

@@ -20,7 +20,7 @@ void pt_versions_stamp(pantile_dataset *dataset) {
 bool pt_versions_begin(pantile_dataset *dataset, pt_error *err) {
     if (pt_dataset_has_iterators(dataset))
         return pt_fail(err, PT_E_STATE, "%s: close its iterators before it is written", dataset->store->name);
-    if (dataset->versions && dataset->versions->stamp) return true;
+    if (dataset->versions && dataset->versions->stamp > pt_versions_array(dataset)->latest) return true;
     if (!dataset->versions && (dataset->versions = calloc(1, sizeof *dataset->versions))) {
         dataset->versions->uncounted.limit = PT_HUGE;
         dataset->versions->drafts = PT_LIST_OF(pt_draft, &dataset->versions->uncounted);
@@ -73,7 +73,7 @@ static bool store(pantile_dataset *dataset, const pt_item *item, const pt_array 
     pt_box cells = span_of(&item->array.view, box);
     pt_draft *draft = find_draft(dataset->versions, item->array.node, &cells);
     if (!draft && !add_draft(dataset, &cells, &draft, err)) return false;
-    draft->has_holes = draft->has_holes || written < pt_box_cells(&cells);
+    draft->has_holes = draft->has_holes || item->carries || written < pt_box_cells(&cells);
     return pt_fragment_store(dataset, draft->fragment, item, source, err);
 }
 
@@ -112,6 +112,8 @@ void pt_versions_rollback(pantile_dataset *dataset) {
 }
 
 void pt_versions_free(pantile_dataset *dataset) {
-    if (dataset->versions) pt_list_free(&dataset->versions->drafts);
+    if (!dataset->versions) return;
+    pt_list_free(&dataset->versions->drafts);
+    free(dataset->versions->owed.bytes);
     free(dataset->versions);
 }

@@ -14,13 +14,12 @@ struct pt_versions {
     int64_t stamp; /* of the next commit, or 0 */
     int64_t look;  /* the number of the look that the stamp follows */
     pt_pool uncounted;
-    pt_list drafts; /* in the order of writing */
+    pt_list drafts;      /* in the order of writing */
+    pt_tdb_builder owed; /* on rank 0: array metadata of a commit that stands, which could not be stored */
 };
 
 /* Collective. Gives the next commit a stamp that is later than all that the last look found. */
 void pt_versions_stamp(pantile_dataset *dataset);
-/* Collective. Looks and stamps, unless the next commit has its stamp. */
-PT_MUST_USE bool pt_versions_begin(pantile_dataset *dataset, pt_error *err);
 
 /* Gives all arrays this shape, or where the fragments reach further along an axis that grows, that. */
 void pt_versions_take_shape(pantile_dataset *dataset, const int64_t *shape);

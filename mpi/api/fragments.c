@@ -94,6 +94,9 @@ bool pt_fragment_store(pantile_dataset *dataset, pt_tdb_fragment *fragment, cons
     const pt_node *node = dataset->catalog.nodes[item->array.position];
     pt_tdb_file *entry = pt_tdb_file_of(fragment, node);
     if (!pt_team_agree(&engine->team, entry || pt_fail_memory(err), err) || !entry) return false;
+    if (entry->count > PT_TDB_MOST_TILES)
+        return pt_fail(err, PT_E_LIMIT, "%s: the box around a write has more tiles than a fragment's limit of 2^26",
+                       dataset->store->name);
     char key[PT_MAX_KEY];
     pt_tdb_file_key(fragment, node, key);
     pt_file file = {key, fragment->cells, .by_column = fragment->schema->tiles_by_column};

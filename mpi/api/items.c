@@ -1,6 +1,7 @@
 /* Turns transfers into the engine's items, and runs them. Each stage talks once for all of them, if at all. */
 #include <stdlib.h>
 
+#include "mpi/api/versions.h"
 #include "mpi/api/where.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/relay.h"
@@ -130,6 +131,17 @@ static bool grow_arrays(const operation *op, pt_error *err) {
     return true;
 }
 
+/* Routers read the cells that nobody holds, and those must be as recent as the write's stamp. */
+static bool begin_versions(const operation *op, pt_error *err) {
+    for (int i = 0; i < op->count; i++) {
+        pantile_dataset *dataset = op->transfers[i].array->dataset;
+        const pt_layout *layout = op->items[i].layout;
+        bool reads = dataset->format->layering && layout->routing && pt_layout_distinct_cells(layout);
+        if (reads && !pt_versions_begin(dataset, err)) return false;
+    }
+    return true;
+}
+
 static bool check_datasets_current(const operation *op, pt_error *err) {
     pantile_dataset *dataset;
     LIST_FOREACH(dataset, &op->context->datasets, link) {
@@ -156,7 +168,7 @@ static bool run(operation *op, pt_error *err) {
     bool writes = op->transfers->verb != PT_DO_READ;
     if (op->stacks) pt_team_share(team, op->rows.entries, op->stacks);
     return (!writes || check_writable(op, err)) && pt_team_agree(team, finish_items(op, err), err) &&
-           grow_arrays(op, err) &&
+           (!writes || begin_versions(op, err)) && grow_arrays(op, err) &&
            pt_move_items(engine, op->items, op->count, writes, (pt_box_mover){move_boxes, op}, err) &&
            (writes || check_datasets_current(op, err));
 }

@@ -22,8 +22,9 @@ typedef struct {
     pt_tdb_array *array;
     const pt_team *team;
     pt_list parts;
-    pt_list carried; /* of pt_tdb_file *: those that drafts have gained */
-    pt_box shape;    /* that all arrays get */
+    pt_list carried;        /* of pt_tdb_file *: those that drafts have gained */
+    pt_box shape;           /* that all arrays get */
+    pt_tdb_builder entries; /* of array metadata, on rank 0 */
 } committer;
 
 static pt_draft *draft_at(const committer *c, int64_t index) {
@@ -154,9 +155,10 @@ static bool check_drafts(const committer *c, const pt_tdb_fragment *rival, pt_er
         const pt_draft *draft = draft_at(c, i);
         pt_box shared = draft->fragment->cells;
         if (!pt_box_clip(&shared, &rival->cells)) continue;
-        const char *what = is_gained(c, &shared)                           ? "has added the same steps"
-                           : draft->has_holes && rival->look > draft->look ? "has written among the holes of a write"
-                                                                           : NULL;
+        const char *what = is_gained(c, &shared) ? "has added the same steps"
+                           : draft->has_holes && rival->look > draft->look
+                               ? "has written or consolidated among the holes of a write"
+                               : NULL;
         if (what)
             return pt_fail(err, PT_E_CONFLICT, "%s: another job %s, at %" PRId64 "; roll back, and write again",
                            c->dataset->store->name, what, rival->name.last);
@@ -175,13 +177,21 @@ static bool has_mark(const committer *c, const pt_tdb_fragment *fragment, bool *
     return ok;
 }
 
-/* On rank 0. A later write wins over ours, but not with cells that it only carried or consolidated. */
-static bool judge_rival(const committer *c, const pt_tdb_fragment *rival, bool *outdated, pt_error *err) {
+static bool lacks_an_attribute(const committer *c, pt_tdb_fragment *rival) {
+    for (int i = 1; i < c->dataset->catalog.count; i++)
+        if (!pt_tdb_file_of(rival, c->dataset->catalog.nodes[i])) return true;
+    return false;
+}
+
+/* On rank 0. A later write wins over ours, but not with cells that it only carried or consolidated, nor with
+ * the fill value of an attribute that it did not know. */
+static bool judge_rival(const committer *c, pt_tdb_fragment *rival, bool *outdated, pt_error *err) {
     if (!check_drafts(c, rival, err)) return false;
     for (const part *p = part_at(c, 0); !*outdated && p < part_at(c, c->parts.count); p++) {
         if (rival->look <= c->versions->look || !pt_boxes_meet(p->cells, &rival->cells)) continue;
         bool later = rival->name.last >= c->versions->stamp;
-        *outdated = p->carries || (later && rival->name.first < pt_max(rival->name.last, c->versions->stamp + 1));
+        *outdated = p->carries || (later && (rival->name.first < pt_max(rival->name.last, c->versions->stamp + 1) ||
+                                             lacks_an_attribute(c, rival)));
         if (later && !*outdated && !has_mark(c, rival, outdated, err)) return false;
     }
     return true;
@@ -216,22 +226,36 @@ static bool add_commit(const committer *c, pt_documents *documents, pt_error *er
     return ok;
 }
 
-static bool add_attributes(const committer *c, pt_documents *documents, pt_error *err) {
+static bool add_attributes(committer *c, pt_documents *documents, pt_error *err) {
     const pantile_dataset *dataset = c->dataset;
-    pt_tdb_builder entries = {0};
-    bool ok = true;
+    pt_tdb_builder *entries = &c->entries;
+    pt_tdb_put(entries, c->versions->owed.bytes, c->versions->owed.size);
+    bool ok = !entries->failed || pt_fail_memory(err);
     for (int i = 0; ok && i < dataset->catalog.count; i++)
         if (i >= dataset->committed_nodes || dataset->states[i].changed)
-            ok = pt_tdb_put_changes(&entries, dataset->catalog.nodes[i], dataset->states[i].committed_attributes, err);
+            ok = pt_tdb_put_changes(entries, dataset->catalog.nodes[i], dataset->states[i].committed_attributes, err);
     int64_t stamp = c->versions->stamp;
-    ok = ok && (!entries.size || pt_tdb_metadata_document(&entries, stamp, stamp, documents, err));
-    free(entries.bytes);
+    return ok && (!entries->size || pt_tdb_metadata_document(entries, stamp, stamp, documents, err));
+}
+
+static bool withdraw(const committer *c, const pt_document *documents, int count) {
+    pt_error ignored;
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++)
+        ok = pt_run_requests(&c->dataset->context->engine, c->dataset->store,
+                             &(pt_request){PT_REMOVE, .key = documents[i].key}, 1, &ignored);
     return ok;
+}
+
+static void owe_attributes(committer *c, bool owes) {
+    free(c->versions->owed.bytes);
+    c->versions->owed = owes ? c->entries : (pt_tdb_builder){0};
+    if (owes) c->entries = (pt_tdb_builder){0};
 }
 
 /* On rank 0. A new array exists once it has a schema. In any other the first document that changes what is read is the
  * commit point, and TileDB has no way to tie the attributes to it. */
-static bool publish(const committer *c, pt_outcome *outcome, pt_error *err) {
+static bool publish(committer *c, pt_outcome *outcome, pt_error *err) {
     pantile_dataset *dataset = c->dataset;
     bool is_new = dataset->aside;
     pt_documents all = {0};
@@ -251,10 +275,9 @@ static bool publish(const committer *c, pt_outcome *outcome, pt_error *err) {
              pt_publish(&dataset->context->engine, dataset->store, &publication, err) &&
              pt_store_documents(dataset, &after, err);
     *outcome = publication.outcome;
-    pt_error ignored;
-    if (point && !outcome->stands && !outcome->undecided)
-        (void)!pt_run_requests(&dataset->context->engine, dataset->store, &(pt_request){PT_REMOVE, .key = all.at->key},
-                               1, &ignored);
+    /* The next attempt would make them count. */
+    if (!outcome->stands && !outcome->undecided) outcome->undecided = !withdraw(c, all.at, is_new ? all.count : point);
+    if (outcome->stands) owe_attributes(c, !ok);
     pt_documents_free(&all);
     return ok;
 }
@@ -307,5 +330,6 @@ bool pt_versions_commit(pantile_dataset *dataset, pt_outcome *outcome, pt_error 
     pt_versions_release(dataset);
     pt_list_free(&c.parts);
     pt_list_free(&c.carried);
+    free(c.entries.bytes);
     return ok;
 }

@@ -44,6 +44,8 @@ PT_MUST_USE bool pt_store_documents(pantile_dataset *dataset, const pt_documents
 
 /* drafts.c */
 
+/* Looks and stamps, unless the next commit has a stamp later than all that this job has seen. */
+PT_MUST_USE bool pt_versions_begin(pantile_dataset *dataset, pt_error *err);
 PT_MUST_USE bool pt_versions_write(pantile_dataset *dataset, const pt_item *item, pt_error *err);
 PT_MUST_USE bool pt_versions_copy(pantile_dataset *dataset, const pt_array *source, const pt_array *target,
                                   pt_error *err);

@@ -94,6 +94,7 @@ typedef struct {
     void *const *box_data; /* or each apart, */
     bool constant;         /* or one value for all */
     bool appended;         /* the array has just gained these cells */
+    bool carries;          /* some were read from the array, to be written back */
 } pt_item;
 
 /* Where the cells `box` of one of this rank's boxes in `set` lie. */

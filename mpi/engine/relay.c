@@ -158,8 +158,8 @@ static bool hold(relay *r, int number, pt_error *err) {
     held->cells = pt_pool_take(&r->engine->pool, held_cells(held) * cell_size(item));
     if (!held->cells) return pt_fail_memory(err);
     pt_type type = pt_array_type(&item->array);
-    r->boxed[r->riders + number] =
-        (pt_item){item->array, &r->layouts[alike], type, held->cells, .appended = item->appended};
+    r->boxed[r->riders + number] = (pt_item){item->array, &r->layouts[alike],         type,
+                                             held->cells, .appended = item->appended, .carries = keeps_cells(r, item)};
     if (r->writing && item->layout->routing->has_gaps && !keeps_cells(r, item))
         pt_cells_fill(&(pt_cells){type, .data = held->cells}, held_cells(held), &item->array.node->fill);
     return true;

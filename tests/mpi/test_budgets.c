@@ -136,6 +136,8 @@ static int64_t extra_threads(const char *budget) {
                                              {"a.zarr", "shuffle=bit"},
                                              {"a.zarr", "shuffle=none"},
                                              {"a.zarr", "codec=gzip"},
+                                             {"a.tiledb", ""},
+                                             {"a.tiledb", "codec=lz4 checksum=on"},
                                              {"a.npy", ""}};
     const int64_t shape[] = {1024, 1024};
     int64_t before = process_status("Threads"), most = 0;
@@ -144,7 +146,8 @@ static int64_t extra_threads(const char *budget) {
     test_block own = slab_of(io, 2, shape, 1);
     for (int i = 0; i < PT_COUNT(targets); i++) {
         pantile_dataset *dataset = open_dataset(io, targets[i][0], PANTILE_OVERWRITE);
-        pantile_array *array = define(dataset, NULL, PANTILE_F32, 2, shape, targets[i][1]);
+        pantile_array *array =
+            define(dataset, strstr(targets[i][0], "tiledb") ? "v" : NULL, PANTILE_F32, 2, shape, targets[i][1]);
         block_set(&own, shape, 0);
         MUST(pantile_write(array, own.layout, PANTILE_F64, own.cells));
         MUST(pantile_commit(dataset));

@@ -115,16 +115,95 @@ static void two_jobs_at_once(void) {
     }
 }
 
+static void let_the_clock_tick(void) {
+    for (double until = MPI_Wtime() + 0.005; MPI_Wtime() < until;) continue;
+}
+
 static void later_stamp_wins(void) {
     create_pair();
     pantile_dataset *jobs[] = {begin_job(), begin_job()};
     for (int i = 0; i < 2; i++) {
         MUST(paint(jobs[i], "u", i ? "2:6" : "0:4", 3 + i));
         MUST(paint(jobs[i], "v", i ? "2:6" : "0:4", 3 + i));
-        for (double until = MPI_Wtime() + 0.005; MPI_Wtime() < until;) continue;
+        let_the_clock_tick();
     }
     commit_both(jobs, 1);
     EXPECT(shows("u", "33444411"));
+}
+
+static void paint_pair(pantile_dataset *job, const char *selection, int32_t value) {
+    MUST(paint(job, "u", selection, value));
+    MUST(paint(job, "v", selection, value));
+}
+
+/* The other job's fragment has no w, and a later stamp. The first time, u is carried by a draft older than w. */
+static void later_attribute_beside_another_job(void) {
+    for (int whole = 0; whole < 2; whole++) {
+        create_pair();
+        pantile_dataset *jobs[] = {begin_job(), begin_job()};
+        if (whole) MUST(paint(jobs[0], "u", "0:4", 3));
+        MUST(paint(jobs[0], "v", "0:4", 3));
+        define(jobs[0], "w", PANTILE_I32, 1, SHAPE(8), "fill=9");
+        if (whole) MUST(paint(jobs[0], "w", "0:4", 5));
+        let_the_clock_tick();
+        paint_pair(jobs[1], "2:6", 4);
+        commit_both(jobs, 1);
+        EXPECT(shows("u", whole ? "33334411" : "11444411") && shows("w", whole ? "55559999" : "99999999"));
+    }
+}
+
+/* Routers fill the gaps of an index list from the array. */
+static void gaps_of_an_index_list(void) {
+    create_pair();
+    pantile_context *io = start(NULL);
+    pantile_dataset *jobs[] = {open_dataset(io, uri(), PANTILE_UPDATE), begin_job()};
+    pantile_layout *layout;
+    MUST(pantile_layout_indices(io, 1, SHAPE(8), 0, 1, rank ? 0 : 3, SHAPE(7, 0, 4), NULL, &layout));
+    MUST(paint(jobs[1], "u", "1", 3));
+    MUST(pantile_commit(jobs[1]));
+    MUST(pantile_write(find(jobs[0], "u"), layout, PANTILE_I32, (int32_t[]){4, 4, 4}));
+    MUST(pantile_commit(jobs[0]));
+    EXPECT(shows("u", "43114114"));
+
+    MUST(pantile_write(find(jobs[0], "u"), layout, PANTILE_I32, (int32_t[]){5, 5, 5}));
+    MUST(paint(jobs[1], "u", "2", 6));
+    MUST(pantile_commit(jobs[1]));
+    FAILS(pantile_commit(jobs[0]), PANTILE_E_CONFLICT, "among the holes");
+    MUST(pantile_rollback(jobs[0]));
+    end_jobs(jobs);
+}
+
+static int fail_commit_point(spied what) {
+    return what.call == SPY_RENAME && strstr(what.path, "__commits") ? ENOSPC : 0;
+}
+
+/* The commit that fails has shown the job the other's. */
+static void write_after_a_failed_commit(void) {
+    create_pair();
+    pantile_dataset *jobs[] = {begin_job(), begin_job()};
+    paint_pair(jobs[0], "0:2", 3);
+    let_the_clock_tick();
+    paint_pair(jobs[1], "4:8", 4);
+    MUST(pantile_commit(jobs[1]));
+    spy = fail_commit_point;
+    FAILS(pantile_commit(jobs[0]), PANTILE_E_IO, "No space left");
+    spy = NULL;
+    paint_pair(jobs[0], "6:8", 5);
+    commit_both(jobs, 0);
+    EXPECT(shows("u", "33114455"));
+}
+
+static void what_could_not_be_read_is_refused(void) {
+    enum { MANY = 1 << 19 };
+    static const uint8_t zeros[MANY + 1];
+    create_pair();
+    pantile_dataset *job = begin_job();
+    MUST(pantile_set_numbers(job, "u", "a", PANTILE_U8, MANY, zeros));
+    FAILS(pantile_set_numbers(job, "v", "a", PANTILE_U8, MANY + 1, zeros), PANTILE_E_LIMIT, "2^20 values");
+    MUST(pantile_resize(find(job, "u"), SHAPE((int64_t)1 << 40)));
+    FAILS(paint(job, "u", "::549755813888", 3), PANTILE_E_LIMIT, "2^26");
+    MUST(pantile_rollback(job));
+    MUST(pantile_close(&job));
 }
 
 static void clashes_are_refused(void) {
@@ -222,6 +301,44 @@ static void every_call_fails(void) {
     }
 }
 
+static bool has_units(void) {
+    pantile_context *io = start(NULL);
+    const char *text;
+    bool found = !pantile_get_text(open_dataset(io, uri(), PANTILE_READ), "w", "units", &text);
+    MUST(pantile_finalize(&io));
+    return found;
+}
+
+static void add_w(pantile_dataset *job) {
+    define(job, "w", PANTILE_I32, 1, SHAPE(8), "fill=9");
+    MUST(pantile_set_text(job, "w", "units", "K"));
+    MUST(paint(job, "w", "2:4", 3));
+}
+
+/* A schema, a fragment and attributes, for a new array or an old one, and tried again with a rollback or without. */
+static void commit_is_tried_again(void) {
+    for (int way = 0; way < 4; way++) {
+        pantile_status status = PANTILE_E_IO;
+        for (long call = 0; status || calls_left < 0; call++) {
+            if (way / 2) create_pair();
+            pantile_context *io = start(NULL);
+            pantile_dataset *job = open_dataset(io, uri(), way / 2 ? PANTILE_UPDATE : PANTILE_OVERWRITE);
+            add_w(job);
+            calls_left = call;
+            spy = fail_one_call;
+            status = pantile_commit(job);
+            spy = NULL;
+            if (status && way % 2 && !strstr(pantile_message(), "the commit stands")) {
+                MUST(pantile_rollback(job));
+                add_w(job);
+            }
+            MUST(pantile_commit(job));
+            MUST(pantile_finalize(&io));
+            EXPECT(shows("w", "99339999") && has_units());
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     static const test_case cases[] = {TEST(what_a_write_leaves_out_stays),
                                       TEST(two_jobs_at_once),
@@ -229,6 +346,11 @@ int main(int argc, char **argv) {
                                       TEST(clashes_are_refused),
                                       TEST(fifty_writes),
                                       TEST(indices_and_rows),
+                                      TEST(later_attribute_beside_another_job),
+                                      TEST(gaps_of_an_index_list),
+                                      TEST(write_after_a_failed_commit),
+                                      TEST(what_could_not_be_read_is_refused),
+                                      TEST(commit_is_tried_again),
                                       TEST(every_call_fails)};
     return run_scenarios(argc, argv, MPI_THREAD_FUNNELED, cases, PT_COUNT(cases));
 }

@@ -71,7 +71,8 @@ int pt_tdb_attribute_in(const pt_tdb_fragment *fragment, const pt_node *array) {
 pt_tdb_file *pt_tdb_file_of(pt_tdb_fragment *fragment, const pt_node *array) {
     int attribute = pt_tdb_attribute_in(fragment, array), count = fragment->schema->attribute_count;
     if (attribute < 0) return NULL;
-    if (attribute >= fragment->file_count) {
+    /* All at once, so that files move only when the schema gains an attribute. */
+    if (count > fragment->file_count) {
         pt_tdb_file *files = realloc(fragment->files, (size_t)count * sizeof *files);
         if (!files) return NULL;
         fragment->files = files;

@@ -4,8 +4,6 @@
 #include "drivers/format/json.h"
 #include "drivers/format/tiledb/internal.h"
 
-enum { MOST_VALUES = 1 << 20 /* in all lists together */ };
-
 bool pt_tdb_entry_parse(pt_tdb_cursor *cursor, pt_tdb_entry *entry, pt_error *err) {
     *entry = (pt_tdb_entry){.whole = {cursor->at, cursor->left}};
     entry->key.size = (int64_t)pt_tdb_field(cursor, 4);
@@ -43,9 +41,10 @@ static bool apply(gathering *self, const pt_tdb_entry *entry, pt_error *err) {
                           json_object_new_string_len((const char *)entry->whole.bytes, (int)entry->whole.size)) ||
               pt_fail_memory(err);
     free(key);
-    return ok && ((self->size <= PT_MAX_DOCUMENT_BYTES && json_object_object_length(self->entries) <= MOST_VALUES) ||
-                  pt_fail(err, PT_E_LIMIT, "the metadata are larger than the limit of %s",
-                          pt_phrase_size(PT_MAX_DOCUMENT_BYTES).text));
+    return ok &&
+           ((self->size <= PT_MAX_DOCUMENT_BYTES && json_object_object_length(self->entries) <= PT_TDB_MOST_VALUES) ||
+            pt_fail(err, PT_E_LIMIT, "the metadata are larger than the limit of %s",
+                    pt_phrase_size(PT_MAX_DOCUMENT_BYTES).text));
 }
 
 static bool take_file(const pt_tdb_object *object, pt_bytes bytes, void *user, pt_error *err) {
@@ -112,8 +111,8 @@ static bool give(gathering *self, pt_catalog *catalog, const char *key, const pt
                            json_object_new_string_len((const char *)value.bytes, (int)value.size)) ||
                pt_fail_memory(err);
     type = type ? type : PT_U8;
-    if ((self->values += value.size / pt_type_size(type)) > MOST_VALUES)
-        return pt_fail(err, PT_E_LIMIT, "the metadata have more numbers than the limit of %d", MOST_VALUES);
+    if ((self->values += value.size / pt_type_size(type)) > PT_TDB_MOST_VALUES)
+        return pt_fail(err, PT_E_LIMIT, "the metadata have more numbers than the limit of %d", PT_TDB_MOST_VALUES);
     if (!node->attribute_types) node->attribute_types = json_object_new_object();
     return (pt_json_put(node->attributes, key, numbers_of(value, type, as_list)) &&
             (type == PT_BOOL || pt_json_put(node->attribute_types, key, json_object_new_string(pt_type_name(type))))) ||

@@ -8,6 +8,8 @@
 
 enum { PT_TDB_WRITTEN_VERSION = 22, PT_TDB_NAME_SIZE = 96 };
 
+enum { PT_TDB_MOST_TILES = 1 << 26 /* of a file */, PT_TDB_MOST_VALUES = 1 << 20 /* in all array metadata */ };
+
 /* What Pantile's names start their ID with. A fragment's has the second where its files come with offsets of slices. */
 #define PT_TDB_OWN_ID "70616e74696c65"
 #define PT_TDB_SLICED_ID PT_TDB_OWN_ID "01"

@@ -6,7 +6,6 @@
 enum { WORD = 8, FILES_AT_ONCE = 256, GENERIC_HEADER = 4096, SLICES = PT_TDB_SECTIONS, TABLES };
 
 #define TILES_AT_ONCE ((int64_t)1 << 18)
-#define MOST_TILES ((int64_t)1 << 26) /* of a file */
 #define SHORT_GAP (32 * PT_KIB)
 
 /* A file's tables: its sections, and then that of its slices. */
@@ -36,7 +35,8 @@ static bool blame(const loading *self, const pt_tdb_fragment *fragment, pt_error
 static bool check_suits(const pt_node *array, const tables *of, pt_error *err) {
     const pt_tdb_fragment *fragment = of->fragment;
     const pt_tdb_attribute *attribute = &fragment->schema->attributes[of->attribute];
-    if (of->file->count > MOST_TILES) return pt_fail(err, PT_E_LIMIT, "it has more tiles than the limit of 2^26");
+    if (of->file->count > PT_TDB_MOST_TILES)
+        return pt_fail(err, PT_E_LIMIT, "it has more tiles than the limit of 2^26");
     if (!pt_tdb_pipeline_check(&attribute->filters, false, err)) return false;
     pt_decoder needed = pt_tdb_decoder_for(array, fragment->schema, false);
     const pt_decoder *given = &array->decoder;

@@ -26,6 +26,34 @@ static bool is_taken(const pt_catalog *catalog, const pt_node *node, const char 
     return false;
 }
 
+static size_t count_of(json_object *value) {
+    return json_object_is_type(value, json_type_array) ? json_object_array_length(value) : 1;
+}
+
+typedef struct {
+    int64_t values, bytes;
+} weight;
+
+static void weigh(weight *total, json_object *attributes, json_object *but) {
+    json_object_iter member;
+    json_object_object_foreachC(attributes, member) {
+        if (json_object_object_get_ex(but, member.key, NULL)) continue;
+        total->values += (int64_t)count_of(member.val);
+        total->bytes += json_object_get_string_len(member.val) + (int64_t)count_of(member.val) * PT_SIZEOF(double);
+    }
+}
+
+/* Or else the array could not be opened again. */
+static bool check_weight(const pt_catalog *catalog, const pt_node *node, json_object *changes, pt_error *err) {
+    weight total = {0};
+    weigh(&total, changes, NULL);
+    for (int i = 0; i < catalog->count; i++)
+        weigh(&total, catalog->nodes[i]->attributes, catalog->nodes[i] == node ? changes : NULL);
+    return (total.values <= PT_TDB_MOST_VALUES && total.bytes <= PT_MAX_DOCUMENT_BYTES / 2) ||
+           pt_fail(err, PT_E_LIMIT, "the attributes of a TileDB array can have 2^20 values and %s together",
+                   pt_phrase_size(PT_MAX_DOCUMENT_BYTES / 2).text);
+}
+
 bool pt_tdb_check_attributes(const pt_catalog *catalog, const pt_node *node, json_object *attributes, pt_error *err) {
     json_object_iter member;
     json_object_object_foreachC(attributes, member) {
@@ -34,7 +62,7 @@ bool pt_tdb_check_attributes(const pt_catalog *catalog, const pt_node *node, jso
         if (is_taken(catalog, node, member.key))
             return pt_fail(err, PT_E_ARGUMENT, "in TileDB's metadata, the key '%s' stands for another", member.key);
     }
-    return true;
+    return check_weight(catalog, node, attributes, err);
 }
 
 static void put_key(pt_tdb_builder *entries, const char *prefix, const pt_node *node, const char *key, bool deleted) {
@@ -51,10 +79,6 @@ static void delete_key(pt_tdb_builder *entries, const pt_node *node, const char 
     static const char *const prefixes[] = {"", PT_TDB_JSON_KEY, "__np_flat_", "__np_shape_"};
     for (int i = 0; i < PT_COUNT(prefixes); i++)
         if (!kept || strcmp(prefixes[i], kept) != 0) put_key(entries, prefixes[i], node, key, true);
-}
-
-static size_t count_of(json_object *value) {
-    return json_object_is_type(value, json_type_array) ? json_object_array_length(value) : 1;
 }
 
 static json_object *item_of(json_object *value, size_t i) {
