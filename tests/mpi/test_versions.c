@@ -15,8 +15,17 @@ static const char *uri(void) {
     return text ? text : "run.tiledb";
 }
 
+static pantile_context *contexts[2];
+static int running;
+
 static pantile_dataset *begin_job(void) {
-    return open_dataset(start(NULL), uri(), PANTILE_UPDATE);
+    contexts[running] = start(NULL);
+    return open_dataset(contexts[running++], uri(), PANTILE_UPDATE);
+}
+
+/* Closes their datasets too. */
+static void end_jobs(void) {
+    while (running) MUST(pantile_finalize(&contexts[--running]));
 }
 
 /* Gives a selection of an array one value. */
@@ -53,14 +62,10 @@ static void create_pair(void) {
     MUST(pantile_finalize(&io));
 }
 
-static void end_jobs(pantile_dataset *jobs[2]) {
-    for (int i = 0; i < 2; i++) MUST(pantile_close(&jobs[i]));
-}
-
 static void commit_both(pantile_dataset *jobs[2], int first) {
     MUST(pantile_commit(jobs[first]));
     MUST(pantile_commit(jobs[!first]));
-    end_jobs(jobs);
+    end_jobs();
 }
 
 static void what_a_write_leaves_out_stays(void) {
@@ -92,6 +97,7 @@ static void what_a_write_leaves_out_stays(void) {
     EXPECT(shows("u", "7313131800") && shows("w", "9911999999"));
     MUST(paint(job, "u", ":", 0));
     FAILS(pantile_close(&job), PANTILE_E_STATE, "without a commit");
+    end_jobs();
 }
 
 static void two_jobs_at_once(void) {
@@ -155,10 +161,10 @@ static void later_attribute_beside_another_job(void) {
 /* Routers fill the gaps of an index list from the array. */
 static void gaps_of_an_index_list(void) {
     create_pair();
-    pantile_context *io = start(NULL);
-    pantile_dataset *jobs[] = {open_dataset(io, uri(), PANTILE_UPDATE), begin_job()};
+    pantile_dataset *jobs[2];
+    for (int i = 0; i < 2; i++) jobs[i] = begin_job();
     pantile_layout *layout;
-    MUST(pantile_layout_indices(io, 1, SHAPE(8), 0, 1, rank ? 0 : 3, SHAPE(7, 0, 4), NULL, &layout));
+    MUST(pantile_layout_indices(contexts[0], 1, SHAPE(8), 0, 1, rank ? 0 : 3, SHAPE(7, 0, 4), NULL, &layout));
     MUST(paint(jobs[1], "u", "1", 3));
     MUST(pantile_commit(jobs[1]));
     MUST(pantile_write(find(jobs[0], "u"), layout, PANTILE_I32, (int32_t[]){4, 4, 4}));
@@ -170,7 +176,7 @@ static void gaps_of_an_index_list(void) {
     MUST(pantile_commit(jobs[1]));
     FAILS(pantile_commit(jobs[0]), PANTILE_E_CONFLICT, "among the holes");
     MUST(pantile_rollback(jobs[0]));
-    end_jobs(jobs);
+    end_jobs();
 }
 
 static int fail_commit_point(spied what) {
@@ -203,7 +209,7 @@ static void what_could_not_be_read_is_refused(void) {
     MUST(pantile_resize(find(job, "u"), SHAPE((int64_t)1 << 40)));
     FAILS(paint(job, "u", "::549755813888", 3), PANTILE_E_LIMIT, "2^26");
     MUST(pantile_rollback(job));
-    MUST(pantile_close(&job));
+    end_jobs();
 }
 
 static void clashes_are_refused(void) {
@@ -230,7 +236,7 @@ static void clashes_are_refused(void) {
     create_pair();
     FAILS(pantile_commit(jobs[0]), PANTILE_E_CONFLICT, "replaced");
     MUST(pantile_rollback(jobs[0]));
-    end_jobs(jobs);
+    end_jobs();
     EXPECT(shows("u", "11111111"));
 }
 
@@ -296,7 +302,7 @@ static void every_call_fails(void) {
         MUST(pantile_rollback(job));
         MUST(paint(job, "u", ":", 5));
         MUST(pantile_commit(job));
-        MUST(pantile_close(&job));
+        end_jobs();
         EXPECT(shows("u", "55555555") && (failed || call > 20));
     }
 }
