@@ -78,6 +78,7 @@ typedef struct {
 } pt_documents;
 
 typedef struct pt_layering pt_layering;
+typedef struct pt_columns pt_columns;
 typedef struct pt_summary_blocks pt_summary_blocks;
 
 /* The variant of a tile whose layers have been made into plain cells. */
@@ -106,6 +107,7 @@ typedef struct {
                  pt_error *err);
     /* NULL, or what takes the place of all these, and of the calls below that store tiles and documents. */
     const pt_layering *layering;
+    const pt_columns *columns; /* or NULL */
     /* On the rank that leads: all the cells of an array of text. NULL where the format has none. */
     bool (*read_texts)(const pt_node *array, pt_source *source, pt_texts *texts, pt_error *err);
 

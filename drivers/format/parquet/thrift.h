@@ -1,0 +1,28 @@
+/* Thrift's compact protocol. A failure sticks, so a struct needs one check. */
+#ifndef PT_THRIFT_H
+#define PT_THRIFT_H
+
+#include "lib/codec/coder.h"
+
+typedef struct {
+    const uint8_t *at, *end;
+    bool failed; /* from then on values are 0, and structs and lists end */
+} pt_thrift;
+
+typedef struct {
+    int id, type;
+} pt_thrift_field;
+
+/* for (pt_thrift_field field = {0}; pt_thrift_next(thrift, &field);) takes or skips each field of a struct. */
+bool pt_thrift_next(pt_thrift *thrift, pt_thrift_field *field);
+/* In bounded depth and time. */
+void pt_thrift_skip(pt_thrift *thrift, int type);
+
+/* Each fails for another type. */
+bool pt_thrift_bool(pt_thrift *thrift, int type);
+int64_t pt_thrift_integer(pt_thrift *thrift, int type);
+pt_bytes pt_thrift_binary(pt_thrift *thrift, int type);
+/* Gives the count, which is at most the bytes that are left, and the type of the items. */
+int64_t pt_thrift_list(pt_thrift *thrift, int type, int *item_type);
+
+#endif
