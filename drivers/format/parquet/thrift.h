@@ -4,6 +4,22 @@
 
 #include "lib/codec/coder.h"
 
+enum {
+    PT_THRIFT_TRUE = 1,
+    PT_THRIFT_FALSE,
+    PT_THRIFT_I8,
+    PT_THRIFT_I16,
+    PT_THRIFT_I32,
+    PT_THRIFT_I64,
+    PT_THRIFT_DOUBLE,
+    PT_THRIFT_BINARY,
+    PT_THRIFT_LIST,
+    PT_THRIFT_SET,
+    PT_THRIFT_MAP,
+    PT_THRIFT_STRUCT,
+    PT_THRIFT_UUID
+};
+
 typedef struct {
     const uint8_t *at, *end;
     bool failed; /* from then on values are 0, and structs and lists end */
