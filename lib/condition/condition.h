@@ -7,7 +7,7 @@
 enum {
     PT_MAX_CONDITION = 4096, /* bytes of text */
     PT_MAX_COMPARISONS = 64,
-    PT_MAX_NESTING = 32,
+    PT_MAX_PARENTHESES = 32,
     PT_MAX_OPERANDS = 9 /* arrays: the first is `value`, whether it is compared or not */
 };
 

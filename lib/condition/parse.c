@@ -229,8 +229,8 @@ static bool take_joined(parser *p, token_kind joint);
 
 static bool take_group(parser *p) {
     const char *opening = p->next.start;
-    if (++p->depth > PT_MAX_NESTING)
-        return refuse(p, opening, PT_E_LIMIT, "parentheses nest deeper than the limit of %d", PT_MAX_NESTING);
+    if (++p->depth > PT_MAX_PARENTHESES)
+        return refuse(p, opening, PT_E_LIMIT, "parentheses nest deeper than the limit of %d", PT_MAX_PARENTHESES);
     if (!advance(p) || !take_joined(p, OR)) return false;
     if (p->next.kind == END) return refuse(p, opening, PT_E_ARGUMENT, "this parenthesis is never closed");
     p->depth--;

@@ -108,8 +108,8 @@ static const char *repeated(const char *before, int times, const char *middle, c
 }
 
 static void states_its_limits(void) {
-    CHECK_OK(parse(repeated("(a > 1 or ", PT_MAX_NESTING, "a > 1", ")")));
-    CHECK_FAILS(parse(repeated("(", PT_MAX_NESTING + 1, "a > 1", ")")), PT_E_LIMIT, "limit of 32");
+    CHECK_OK(parse(repeated("(a > 1 or ", PT_MAX_PARENTHESES, "a > 1", ")")));
+    CHECK_FAILS(parse(repeated("(", PT_MAX_PARENTHESES + 1, "a > 1", ")")), PT_E_LIMIT, "limit of 32");
     CHECK_OK(parse(repeated("a > 1 or ", PT_MAX_COMPARISONS - 1, "a > 1", "")));
     CHECK_FAILS(parse(repeated("a > 1 or ", PT_MAX_COMPARISONS, "a > 1", "")), PT_E_LIMIT, "limit of 64");
     CHECK_OK(parse(repeated("!", PT_MAX_CONDITION - 3, "a>1", "")));
