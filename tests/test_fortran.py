@@ -41,6 +41,11 @@ def test_module_has_the_calls_and_constants_of_the_header():
     assert set(re.findall(r"^\w.*\b(pantile_\w+)\(", header, re.MULTILINE)) ^ bound == {
         "pantile_init",  # through native.c
         "pantile_layout_box",  # through pantile_layout_boxes
+        # Fortran has no library that takes Arrow's structs.
+        "pantile_table_stream",
+        "pantile_table_end",
+        "pantile_table_read",
+        "pantile_table_json",
     }
 
 

@@ -9,7 +9,7 @@
 struct pt_columns {
     /* NULL for an array that this table does not serve. */
     const pt_field *(*field)(const pt_node *array);
-    /* About the bytes of a tile as a column, as far as the metadata tells. */
+    /* About the bytes of a tile as a column, as far as the metadata tells; -1 where it does not. */
     int64_t (*decoded_size)(const pt_node *array, int64_t tile);
     /* On any thread, within the needs of the array's decoder. It fails with PT_E_MEMORY before the column and its own
      * scratch pass `most` bytes. */

@@ -7,6 +7,7 @@
 
 #include "lib/base/limits.h"
 #include "lib/base/numbers.h"
+#include "lib/table/print.h"
 
 enum { DEEPEST = 128 };
 
@@ -81,21 +82,7 @@ bool pt_json_parse(const char *text, int64_t size, json_object **value, pt_error
 }
 
 bool pt_json_is_utf8(const char *text, int64_t size) {
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    const uint8_t *bytes = (const uint8_t *)text;
-    for (int64_t at = 0; at < size;) {
-        uint32_t code = bytes[at++];
-        if (code < 0x80) continue;
-        int more = code >= 0xf0 ? 3 : code >= 0xe0 ? 2 : 1;
-        if (code < 0xc0 || code > 0xf4 || more > size - at) return false;
-        code &= 0x3fU >> more;
-        for (int i = 0; i < more; i++) {
-            if (bytes[at] >> 6 != 2) return false;
-            code = code << 6 | (bytes[at++] & 0x3fU);
-        }
-        if (code < least[more] || code > 0x10ffff || code >> 11 == 0x1b) return false;
-    }
-    return true;
+    return pt_is_utf8((const uint8_t *)text, size);
 }
 
 const char *pt_json_text(json_object *value, bool pretty) {

@@ -88,6 +88,8 @@ static const pt_option table[] = {
      "Also remove uncommitted data that has not changed for this long, such as 12h; none by default"},
     {KEY(verify), PT_OPTION_SWITCH, PT_FOR_TILES, "on|off", "off", 0, 0,
      "Fail at a tile whose summary in its Zarr shard is not true of its cells"},
+    {KEY(rows), PT_OPTION_CHOICE, PT_FOR_TABLE_READ, "split|all|root", "split", 0, 0,
+     "Which rows of a table a rank gets: a run of them, all, or all on rank 0 and none elsewhere"},
 };
 
 const pt_option *pt_option_at(int index) {

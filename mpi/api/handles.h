@@ -32,6 +32,7 @@ struct pantile_context {
     LIST_HEAD(, pantile_dataset) datasets;
     LIST_HEAD(, pantile_layout) layouts;
     LIST_HEAD(, pantile_tiles) iterators;
+    LIST_HEAD(, pt_table_stream) streams; /* that have not ended */
 
     pt_error refusal; /* for the next collective call */
 
@@ -60,8 +61,8 @@ typedef struct {
     bool targeted;       /* by a write, which may have stored its fill value */
     pt_footprint footprint;
 
-    pt_sighting sighting; /* this and the rest are a reader's */
-    bool replaced;
+    pt_sighting sighting;      /* this and the rest are a reader's */
+    bool replaced, streamed;   /* the latter since the last pantile_table_end */
     int64_t lost[PT_MAX_DIMS]; /* cells that a writer has cut from the end of each axis */
 } pt_node_state;
 
@@ -225,6 +226,10 @@ PT_MUST_USE bool pt_dataset_apply_resize(pantile_dataset *dataset, int position,
 /* iterator.c */
 bool pt_dataset_has_iterators(const pantile_dataset *dataset);
 void pt_dataset_drop_iterators(const pantile_dataset *dataset);
+
+/* tables.c */
+bool pt_dataset_has_streams(const pantile_dataset *dataset);
+void pt_dataset_end_streams(const pantile_dataset *dataset);
 
 /* array.c */
 

@@ -78,11 +78,12 @@ pantile_status pantile_tiles_close(pantile_tiles **handle) {
 bool pt_dataset_has_iterators(const pantile_dataset *dataset) {
     const pantile_tiles *iterator = LIST_FIRST(&dataset->context->iterators);
     while (iterator && iterator->dataset != dataset) iterator = LIST_NEXT(iterator, link);
-    return iterator != NULL;
+    return iterator || pt_dataset_has_streams(dataset);
 }
 
 void pt_dataset_drop_iterators(const pantile_dataset *dataset) {
     pt_error ignored;
+    pt_dataset_end_streams(dataset);
     for (pantile_tiles *iterator = LIST_FIRST(&dataset->context->iterators), *next; iterator; iterator = next) {
         next = LIST_NEXT(iterator, link);
         if (iterator->dataset == dataset) free_iterator(iterator, &ignored);

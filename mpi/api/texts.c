@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/dtype.h"
-#include "drivers/format/json.h"
+#include "lib/table/print.h"
 #include "mpi/api/handles.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/source.h"
@@ -85,19 +85,10 @@ bool pt_texts_copy(const pantile_array *source, const pantile_array *target, con
     return ok;
 }
 
-/* Bytes that are not UTF-8 are taken for Latin-1. */
 static void print_quoted(FILE *out, const uint8_t *bytes, int64_t size) {
     while (size && !bytes[size - 1]) size--;
-    bool is_utf8 = pt_json_is_utf8((const char *)bytes, size);
-    fputc('"', out);
-    for (const uint8_t *byte = bytes; byte < bytes + size; byte++) {
-        if (*byte == '"' || *byte == '\\') fputc('\\', out);
-        if (*byte < ' ' || *byte == 0x7f || (*byte > 0x7f && !is_utf8))
-            fprintf(out, "\\u%04x", *byte);
-        else
-            fputc(*byte, out);
-    }
-    fputs("\"\n", out);
+    pt_print_string(out, bytes, size);
+    fputc('\n', out);
 }
 
 static bool hand_out_lines(pantile_context *context, const pt_array *array, const pt_texts *texts, const char **lines,

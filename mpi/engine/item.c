@@ -20,7 +20,7 @@ int64_t pt_array_tile_size(const pt_array *array) {
 }
 
 int64_t pt_array_tile_bound(const pt_array *array) {
-    if (array->node->decoder.decode) return array->node->decoder.bound;
+    if (array->node->decoder.decode || array->node->decoder.bound) return array->node->decoder.bound;
     return pt_chain_bound(&array->node->chain, pt_array_tile_size(array));
 }
 

@@ -313,6 +313,65 @@ pantile_status pantile_tiles_next(pantile_tiles *tiles, const void **data, int64
 /* Collective. Fails on all ranks where pantile_tiles_next did on one. */
 pantile_status pantile_tiles_close(pantile_tiles **tiles);
 
+/* ---- Tables: columns of any type, in Apache Arrow's C data interface; see docs/tables.md ---- */
+
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format, *name, *metadata;
+    int64_t flags, n_children;
+    struct ArrowSchema **children, *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length, null_count, offset, n_buffers, n_children;
+    const void **buffers;
+    struct ArrowArray **children, *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+#endif
+
+/* Collective. `columns` are one-dimensional arrays or views of one dataset, with as many rows each. Only rows that pass
+ * all their conditions are kept. Each rank gets a run of rows, in the order of ranks and balanced by bytes, unless the
+ * option `rows` says otherwise. Batches are structs with a child for each column, and are fetched and decoded ahead.
+ *
+ * The stream's own calls are local, and count as using the context. It may be released early, or after its dataset is
+ * closed, from when on get_next fails. Batches need no context. Where get_next fails on one rank, the context's next
+ * collective call fails on all. */
+pantile_status pantile_table_stream(int32_t count, pantile_array *const *columns, const char *options,
+                                    struct ArrowArrayStream *stream);
+
+/* Collective, after streams. Fails where one of them did on any rank, or where a writer changed what they read. */
+pantile_status pantile_table_end(pantile_dataset *dataset);
+
+/* Collective. The same rows as one struct array, which the caller releases with its schema. */
+pantile_status pantile_table_read(int32_t count, pantile_array *const *columns, const char *options,
+                                  struct ArrowSchema *schema, struct ArrowArray *rows);
+
+/* A line of JSON for each of `count` rows from `first` on, of a batch or of one of its columns. */
+pantile_status pantile_table_json(pantile_context *context, const struct ArrowSchema *schema,
+                                  const struct ArrowArray *rows, int64_t first, int64_t count, const char **lines);
+
 #ifdef __cplusplus
 }
 #endif

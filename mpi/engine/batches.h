@@ -1,0 +1,35 @@
+/* Hands each rank a run of the rows of some columns, as batches that are decoded ahead of the caller. */
+#ifndef PT_BATCHES_H
+#define PT_BATCHES_H
+
+#include "drivers/format/columns.h"
+#include "mpi/engine/item.h"
+
+typedef struct pt_batches pt_batches;
+
+typedef struct {
+    int64_t rows; /* a PT_ROWS_ value */
+    int64_t unit; /* 0, or what the first row of each rank's run is a multiple of */
+} pt_dealing;
+
+/* The type in which its format gives an array as a column; NULL for plain numbers. */
+static inline const pt_field *pt_array_field(const pt_array *array) {
+    return array->format->columns ? array->format->columns->field(array->node) : NULL;
+}
+
+/* Collective. The columns have as many rows each, and a type that Arrow has. A row has to pass all their conditions. */
+PT_MUST_USE bool pt_batches_open(pt_engine *engine, const pt_array *columns, int count, pt_dealing dealing,
+                                 pt_batches **batches, pt_error *err);
+
+/* A struct with a child for each column. The caller may move it out once it takes no more batches. */
+pt_field *pt_batches_field(pt_batches *batches);
+
+/* The first row of this rank's run. */
+int64_t pt_batches_first_row(const pt_batches *batches);
+
+/* The next batch, which has rows and is the caller's; or a released one after the last. */
+PT_MUST_USE bool pt_batches_next(pt_batches *batches, pt_column *batch, pt_error *err);
+
+void pt_batches_close(pt_batches **batches);
+
+#endif
