@@ -15,8 +15,10 @@ if(NOT TARGET pantile_hdf5)
 endif()
 add_library(pantile_formats STATIC ${format_sources})
 target_compile_definitions(pantile_formats PRIVATE PT_HAVE_HDF5=$<TARGET_EXISTS:pantile_hdf5>
-                           PT_HAVE_LZ4=$<TARGET_EXISTS:pantile_lz4> PT_HAVE_CRYPTO=$<TARGET_EXISTS:pantile_crypto>)
-target_link_libraries(pantile_formats PUBLIC pantile_stores pantile_json-c $<TARGET_NAME_IF_EXISTS:pantile_crypto>)
+                           PT_HAVE_LZ4=$<TARGET_EXISTS:pantile_lz4> PT_HAVE_CRYPTO=$<TARGET_EXISTS:pantile_crypto>
+                           PT_HAVE_SNAPPY=$<TARGET_EXISTS:pantile_snappy>)
+target_link_libraries(pantile_formats PUBLIC pantile_stores pantile_json-c $<TARGET_NAME_IF_EXISTS:pantile_crypto>
+                      $<TARGET_NAME_IF_EXISTS:pantile_snappy>)
 if(TARGET pantile_hdf5)
   target_link_libraries(pantile_formats PRIVATE pantile_hdf5 MPI::MPI_C) # a parallel build's header includes mpi.h
 endif()
