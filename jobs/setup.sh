@@ -4,7 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 BUILD_PACKAGES=(gcc gfortran libc6-dev make cmake openmpi-bin libopenmpi-dev libzstd-dev libblosc-dev libisal-dev
-    libjson-c-dev libdeflate-dev liblz4-dev libsnappy-dev libcurl4-openssl-dev libssl-dev libexpat1-dev libhdf5-dev)
+    libjson-c-dev libdeflate-dev liblz4-dev libsnappy-dev libcurl4-openssl-dev libssl-dev libexpat1-dev libhdf5-dev
+    libpcre2-dev)
 
 # install_packages [PACKAGE...]: these and the build's own, with apt, where they are missing.
 install_packages() {

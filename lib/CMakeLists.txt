@@ -9,3 +9,6 @@ target_compile_definitions(pantile_lib PRIVATE PT_HAVE_LIBDEFLATE=$<TARGET_EXIST
                                                PT_HAVE_LZ4=$<TARGET_EXISTS:pantile_lz4>)
 target_link_libraries(pantile_lib PUBLIC pantile_zstd pantile_blosc pantile_isal Threads::Threads m
                       $<TARGET_NAME_IF_EXISTS:pantile_deflate> $<TARGET_NAME_IF_EXISTS:pantile_lz4>)
+set_source_files_properties(strings/pattern.c strings/regex.c
+                            PROPERTIES COMPILE_DEFINITIONS PT_HAVE_PCRE2=$<TARGET_EXISTS:pantile_pcre2-8>)
+target_link_libraries(pantile_lib PUBLIC $<TARGET_NAME_IF_EXISTS:pantile_pcre2-8>)
