@@ -46,6 +46,10 @@ def test_module_has_the_calls_and_constants_of_the_header():
         "pantile_table_end",
         "pantile_table_read",
         "pantile_table_json",
+        "pantile_table_position",
+        "pantile_strings_split",
+        "pantile_strings_count",
+        "pantile_strings_replace",
     }
 
 

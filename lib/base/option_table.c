@@ -88,8 +88,16 @@ static const pt_option table[] = {
      "Also remove uncommitted data that has not changed for this long, such as 12h; none by default"},
     {KEY(verify), PT_OPTION_SWITCH, PT_FOR_TILES, "on|off", "off", 0, 0,
      "Fail at a tile whose summary in its Zarr shard is not true of its cells"},
-    {KEY(rows), PT_OPTION_CHOICE, PT_FOR_TABLE_READ, "split|all|root", "split", 0, 0,
-     "Which rows of a table a rank gets: a run of them, all, or all on rank 0 and none elsewhere"},
+    {KEY(rows), PT_OPTION_CHOICE, PT_FOR_TABLE_READ, "split|all|root|even", "split", 0, 0,
+     "Which rows of a table a rank gets: a run of row groups, all, all on rank 0 alone, or a run of even bytes"},
+    {KEY(limit), PT_OPTION_COUNT, PT_FOR_STRINGS, "N", "auto", 0, PT_HUGE,
+     "Take only the first N matches of each string; all by default"},
+    {KEY(regex), PT_OPTION_SWITCH, PT_FOR_STRINGS, "on|off", "off", 0, 0,
+     "The pattern is a regular expression, and the replacement may have groups such as \\1"},
+    {KEY(match_limit), PT_OPTION_COUNT, PT_FOR_STRINGS, "N", "10000000", 1, UINT32_MAX,
+     "Steps that a regular expression may take in a string, beside a few for each byte"},
+    {KEY(first_row), PT_OPTION_COUNT, PT_FOR_STRINGS, "N", "0", 0, PT_HUGE,
+     "The number by which messages name the first string"},
 };
 
 const pt_option *pt_option_at(int index) {

@@ -17,7 +17,8 @@ typedef enum {
     PT_FOR_CONSOLIDATE = 128,
     PT_FOR_VACUUM = 256,
     PT_FOR_WHERE = 512,
-    PT_FOR_TABLE_READ = 1024
+    PT_FOR_TABLE_READ = 1024,
+    PT_FOR_STRINGS = 2048
 } pt_option_scope;
 
 enum { PT_AUTO = -1, PT_NONE = -2, PT_OPTION_TEXT = 256 };
@@ -27,7 +28,7 @@ enum { PT_SHUFFLE_NONE, PT_SHUFFLE_BYTE, PT_SHUFFLE_BIT }; /* Blosc's own number
 enum { PT_LOCK_AUTO, PT_LOCK_NONE };
 enum { PT_CREDENTIALS_AUTO, PT_CREDENTIALS_ANONYMOUS, PT_CREDENTIALS_INSTANCE };
 enum { PT_MODE_ALL, PT_MODE_FRAGMENTS, PT_MODE_FRAGMENT_META, PT_MODE_COMMITS, PT_MODE_ARRAY_META };
-enum { PT_ROWS_SPLIT, PT_ROWS_ALL, PT_ROWS_ROOT };
+enum { PT_ROWS_SPLIT, PT_ROWS_ALL, PT_ROWS_ROOT, PT_ROWS_EVEN };
 enum { PT_ENDIAN_LITTLE, PT_ENDIAN_BIG };
 
 typedef struct {
@@ -51,6 +52,7 @@ typedef struct {
     int64_t raw, ddof;
     int64_t stored_only, verify, rows;
     int64_t mode, older_than;
+    int64_t limit, regex, match_limit, first_row;
 } pt_options;
 
 typedef enum {

@@ -50,7 +50,7 @@ static void search(void *argument, const pt_part *part) {
     const job *self = argument;
     const pt_string_rows *rows = self->call.rows;
     lane *mine = &self->lanes[part->lane];
-    pt_span text = {rows->bytes + part->from, pt_row_start(rows, part->end_row) - part->from};
+    pt_string text = {rows->bytes + part->from, pt_row_start(rows, part->end_row) - part->from};
     pt_needle_find(&self->needle, text, part->to - part->from, mine->found);
     const uint32_t *cursor = mine->found;
     tally own = {.bytes = part->to - part->from, .rows = part->open_row - part->first_row};
@@ -117,7 +117,7 @@ static void emit_counts(void *argument, const pt_part *part, uint8_t *output) {
 }
 
 /* A short piece lies in its view, and a long one's view has its first bytes and its place in `text`. */
-static inline uint8_t *put_view(uint8_t *view, pt_span text, int64_t start, int64_t end) {
+static inline uint8_t *put_view(uint8_t *view, pt_string text, int64_t start, int64_t end) {
     uint64_t size = (uint64_t)(end - start), head, rest;
     if (size > INLINED) {
         head = pt_load32(text.bytes + start);
@@ -139,7 +139,7 @@ static void emit_views(void *argument, const pt_part *part, uint8_t *output) {
     const lane *mine = &self->lanes[part->lane];
     const pt_string_rows rows = *self->call.rows;
     const int64_t base = pt_row_start(&rows, 0), from = part->from - base, size = self->needle.span.size;
-    const pt_span text = {rows.bytes + base, pt_row_start(&rows, rows.count) - base};
+    const pt_string text = {rows.bytes + base, pt_row_start(&rows, rows.count) - base};
     uint8_t *view = output + VIEW * output_before(self, &mine->before, part->from);
     const uint32_t *match = mine->chosen;
     for (int64_t row = part->first_row, start = mine->before.start - base; row < part->end_row; row++) {
@@ -161,7 +161,7 @@ static void emit_replaced(void *argument, const pt_part *part, uint8_t *output) 
     const job *self = argument;
     const lane *mine = &self->lanes[part->lane];
     const pt_string_rows *rows = self->call.rows;
-    const pt_span replacement = self->call.task->replacement;
+    const pt_string replacement = self->call.task->replacement;
     uint8_t *out = output + output_before(self, &mine->before, part->from);
     const uint32_t *match = mine->chosen;
     for (int64_t row = part->first_row, at = pt_max(part->from, mine->before.start); row < part->end_row; row++) {
@@ -196,7 +196,7 @@ static bool run(job *self, const pt_sweep *sweep, int64_t list, int64_t per_lane
 }
 
 bool pt_strings_literal(const pt_strings_call *call, pt_error *err) {
-    pt_span needle = call->task->needle;
+    pt_string needle = call->task->needle;
     /* A search reads a needle's length beyond its part, which must not be most of its work. */
     pt_sweep sweep = pt_sweep_plan(call->crew, call->rows, needle.size);
     int64_t list = sweep.cut + PT_SEARCH_SLACK, per_lane = 2 * list + pt_sweep_part_rows(&sweep);

@@ -27,7 +27,7 @@ struct pt_matcher {
     int64_t position, steps, most_steps;
 };
 
-static bool compile(pt_span text, uint32_t options, pcre2_code **code, pt_error *err) {
+static bool compile(pt_string text, uint32_t options, pcre2_code **code, pt_error *err) {
     pcre2_compile_context *context = pcre2_compile_context_create(NULL);
     if (!context) return pt_fail_memory(err);
     pcre2_set_newline(context, PCRE2_NEWLINE_LF);
@@ -74,7 +74,7 @@ void pt_pattern_free(pt_pattern **pattern) {
 
 bool pt_pattern_may_cut(const pt_pattern *pattern) {
     static const char *const marks[] = {"(*", "\\G", "\\K"};
-    pt_span text = pattern->task->needle;
+    pt_string text = pattern->task->needle;
     for (int i = 0; i < PT_COUNT(marks); i++)
         if (memmem(text.bytes, (size_t)text.size, marks[i], 2)) return false;
     return true;
@@ -119,7 +119,7 @@ void pt_matcher_free(pt_matcher **matcher) {
     *matcher = NULL;
 }
 
-static bool append(pt_output *output, const uint8_t *bytes, int64_t size) {
+static bool append(pt_text_buffer *output, const uint8_t *bytes, int64_t size) {
     if (size <= 0) return true;
     if (output->size + size > output->capacity) {
         int64_t capacity = pt_max(2 * output->capacity, output->size + size);
@@ -135,7 +135,7 @@ static bool append(pt_output *output, const uint8_t *bytes, int64_t size) {
 
 /* Groups from `groups` on, and those that are unset, are empty. */
 static bool expand(const pt_template *template, const uint8_t *row, const PCRE2_SIZE *bounds, int groups,
-                   pt_output *output) {
+                   pt_text_buffer *output) {
     for (const pt_template_item *item = template->items; item < template->items + template->count; item++) {
         if (!append(output, item->text.bytes, item->text.size)) return false;
         if (item->group < 0 || item->group >= groups) continue;
@@ -145,9 +145,9 @@ static bool expand(const pt_template *template, const uint8_t *row, const PCRE2_
     return true;
 }
 
-int pt_matcher_substitute(pt_matcher *self, const pt_stretch *stretch, pt_progress *progress, pt_output *output) {
+int pt_matcher_substitute(pt_matcher *self, const pt_stretch *stretch, pt_progress *progress, pt_text_buffer *output) {
     const pt_pattern *pattern = self->pattern;
-    const pt_span row = stretch->row;
+    const pt_string row = stretch->row;
     const pcre2_code *code = row.size > PT_SHORT_ROW || stretch->goes_on ? pattern->counted : pattern->plain;
     const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(self->data);
     const uint32_t options = PCRE2_NO_UTF_CHECK | (stretch->goes_on ? PCRE2_PARTIAL_HARD : 0);

@@ -25,7 +25,7 @@ void pt_matcher_free(pt_matcher **matcher);
 typedef struct {
     uint8_t *bytes;
     int64_t size, capacity;
-} pt_output;
+} pt_text_buffer;
 
 /* How far a row has been dealt with. */
 typedef struct {
@@ -33,14 +33,15 @@ typedef struct {
 } pt_progress;
 
 typedef struct {
-    pt_span row;
+    pt_string row;
     bool goes_on; /* `row` is only its start, and it is a failure to need more */
     int64_t stop; /* matches start before this; one past the row's size allows one at its end */
     int64_t most_steps;
 } pt_stretch;
 
 /* Adds a stretch's replaced text to `output`. Returns 0, or a failure for pt_pattern_explain. */
-int pt_matcher_substitute(pt_matcher *matcher, const pt_stretch *stretch, pt_progress *progress, pt_output *output);
+int pt_matcher_substitute(pt_matcher *matcher, const pt_stretch *stretch, pt_progress *progress,
+                          pt_text_buffer *output);
 /* Always false. */
 bool pt_pattern_explain(const pt_pattern *pattern, int failure, int64_t row, pt_error *err);
 

@@ -16,9 +16,9 @@ enum { LEAD_IN = 256, NO_GUESS = -1, NO_ROW = -1 };
 
 typedef struct {
     _Alignas(64) pt_matcher *matcher;
-    pt_output head, others; /* of its first row, and of the rest */
-    int64_t *ends;          /* of each row, in `others` */
-    int64_t entry;          /* where the head's output starts in its row, or NO_GUESS */
+    pt_text_buffer head, others; /* of its first row, and of the rest */
+    int64_t *ends;               /* of each row, in `others` */
+    int64_t entry;               /* where the head's output starts in its row, or NO_GUESS */
     pt_progress of_head, of_last;
     int failure;
     int64_t failed_row, before;
@@ -32,13 +32,13 @@ typedef struct {
     pt_progress open; /* in the row that the last part left open */
 } job;
 
-static pt_span row_at(const pt_string_rows *rows, int64_t row) {
+static pt_string row_at(const pt_string_rows *rows, int64_t row) {
     int64_t start = pt_row_start(rows, row);
-    return (pt_span){rows->bytes + start, pt_row_start(rows, row + 1) - start};
+    return (pt_string){rows->bytes + start, pt_row_start(rows, row + 1) - start};
 }
 
 /* Moves a place in a row to a character's start. */
-static int64_t snap(const pt_string_rows *rows, pt_span text, int64_t at) {
+static int64_t snap(const pt_string_rows *rows, pt_string text, int64_t at) {
     at = pt_clamp(at, 0, text.size);
     for (int i = 0; i < 3 && rows->is_text && at > 0 && at < text.size && pt_utf8_continues(text.bytes[at]); i++) at++;
     return at;
@@ -56,7 +56,7 @@ static void find_invalid(void *argument, const pt_part *part) {
     *failed = NO_ROW;
     for (int64_t row = part->first_row; row < part->end_row && *failed == NO_ROW; row++) {
         int64_t from = place_in(rows, row, part->from), to = place_in(rows, row, part->to);
-        pt_span text = {row_at(rows, row).bytes + from, to - from};
+        pt_string text = {row_at(rows, row).bytes + from, to - from};
         if (!pt_column_is_null(rows->column, row) && !pt_utf8_is_valid(text)) *failed = row;
     }
 }
@@ -71,7 +71,7 @@ static bool refuse_invalid(void *argument, const pt_part *part, int64_t *size, p
 
 static pt_stretch stretch_of(const job *self, const pt_part *part, int64_t row) {
     const pt_string_rows *rows = self->call.rows;
-    pt_span text = row_at(rows, row);
+    pt_string text = row_at(rows, row);
     int64_t stop = pt_column_is_null(rows->column, row) ? 0
                    : row < part->open_row               ? text.size + 1
                    : text.size > self->longest_whole    ? place_in(rows, row, part->to)

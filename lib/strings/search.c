@@ -18,7 +18,7 @@ typedef struct {
     uint8_t bytes[PROBES];
 } probes;
 
-static probes probes_of(pt_span span) {
+static probes probes_of(pt_string span) {
     int64_t middle = span.size / 2, last = span.size - 1;
     return (probes){middle, last, {span.bytes[0], span.bytes[middle], span.bytes[last]}};
 }
@@ -104,7 +104,7 @@ static int32_t advance(const pt_needle *needle, int32_t matched, uint8_t byte) {
     return matched + 1;
 }
 
-bool pt_needle_init(pt_needle *needle, pt_span span, bool is_text, int kernel, pt_error *err) {
+bool pt_needle_init(pt_needle *needle, pt_string span, bool is_text, int kernel, pt_error *err) {
     *needle = (pt_needle){span, is_text, NULL, sift_portable};
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512bw") && kernel-- == 0) needle->sift = sift_avx512;
@@ -144,7 +144,7 @@ static bool starts_alike(const uint8_t *a, const uint8_t *b, int64_t size) {
 }
 
 static int64_t confirm(const pt_needle *needle, const uint8_t *text, int64_t starts, uint32_t *found, int64_t count) {
-    pt_span span = needle->span;
+    pt_string span = needle->span;
     int64_t kept = 0, allowance = COMPARED_PER_BYTE * (starts + span.size);
     for (int64_t i = 0; i < count; i++) {
         bool occurs = starts_alike(text + found[i], span.bytes, pt_min(span.size, SHORT_NEEDLE));
@@ -166,7 +166,7 @@ static int64_t find_all(const pt_needle *needle, const uint8_t *text, int64_t st
     return needle->span.size > PROBES ? confirm(needle, text, starts, found, count) : count;
 }
 
-void pt_needle_find(const pt_needle *needle, pt_span text, int64_t starts, uint32_t *found) {
+void pt_needle_find(const pt_needle *needle, pt_string text, int64_t starts, uint32_t *found) {
     starts = pt_min(starts, text.size - needle->span.size + 1);
     int64_t count = starts > 0 && needle->span.size ? find_all(needle, text.bytes, starts, found) : 0;
     for (int64_t at = 0; !needle->span.size && at < starts; at++) {
@@ -176,7 +176,7 @@ void pt_needle_find(const pt_needle *needle, pt_span text, int64_t starts, uint3
     found[count] = UINT32_MAX;
 }
 
-bool pt_utf8_is_valid(pt_span text) {
+bool pt_utf8_is_valid(pt_string text) {
     static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
     for (int64_t at = 0; at < text.size;) {
         if (at + 8 <= text.size && !(pt_load64(text.bytes + at) & EACH_BYTE(0x80))) {

@@ -7,7 +7,7 @@
 enum { PT_SEARCH_SLACK = 4 };
 
 typedef struct pt_needle {
-    pt_span span;
+    pt_string span;
     bool is_text;     /* then an empty needle occurs before each character, and not each byte */
     int32_t *borders; /* NULL for a short needle; else for each of its prefixes, the longest that also ends it */
     int64_t (*sift)(const struct pt_needle *needle, const uint8_t *text, int64_t blocks, uint32_t *found);
@@ -15,17 +15,17 @@ typedef struct pt_needle {
 
 /* The memory that a needle of this size takes. */
 int64_t pt_needle_cost(int64_t size);
-PT_MUST_USE bool pt_needle_init(pt_needle *needle, pt_span span, bool is_text, int kernel, pt_error *err);
+PT_MUST_USE bool pt_needle_init(pt_needle *needle, pt_string span, bool is_text, int kernel, pt_error *err);
 void pt_needle_free(pt_needle *needle);
 
 /* Lists the occurrences that lie in `text` and start before `starts`, and then UINT32_MAX. `found` has room for
  * `starts` + PT_SEARCH_SLACK. */
-void pt_needle_find(const pt_needle *needle, pt_span text, int64_t starts, uint32_t *found);
+void pt_needle_find(const pt_needle *needle, pt_string text, int64_t starts, uint32_t *found);
 
 static inline bool pt_utf8_continues(uint8_t byte) {
     return (byte & 0xC0) == 0x80;
 }
 
-bool pt_utf8_is_valid(pt_span text);
+bool pt_utf8_is_valid(pt_string text);
 
 #endif

@@ -95,7 +95,7 @@ static bool check_task(const pt_strings_task *task, bool is_text, pt_error *err)
     if (task->verb == PT_STRINGS_SPLIT && !task->needle.size)
         return pt_fail(err, PT_E_ARGUMENT, "the delimiter is empty");
     for (int i = 0; i < 2; i++, noun = "replacement") {
-        pt_span span = i ? task->replacement : task->needle;
+        pt_string span = i ? task->replacement : task->needle;
         if (span.size > PT_MAX_NEEDLE_BYTES) return pt_fail(err, PT_E_LIMIT, "the %s has more than 256 MiB", noun);
         if (is_text && !pt_utf8_is_valid(span))
             return pt_fail(err, PT_E_ARGUMENT, "the %s is not UTF-8, and the strings are", noun);

@@ -11,7 +11,7 @@
 typedef struct {
     const uint8_t *bytes;
     int64_t size;
-} pt_span;
+} pt_string;
 
 /* Who does the work. */
 typedef struct {
@@ -26,8 +26,8 @@ typedef enum { PT_STRINGS_SPLIT, PT_STRINGS_COUNT, PT_STRINGS_REPLACE, PT_STRING
 
 typedef struct {
     pt_strings_verb verb;
-    pt_span needle, replacement; /* to substitute, a regular expression and a template */
-    int64_t limit;               /* of matches in a row, or PT_HUGE */
+    pt_string needle, replacement; /* to substitute, a regular expression and a template */
+    int64_t limit;                 /* of matches in a row, or PT_HUGE */
     int64_t match_limit;
     int64_t first_row; /* what messages call the first row */
 } pt_strings_task;

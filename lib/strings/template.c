@@ -8,14 +8,14 @@
 enum { QUOTED = 40, LONGEST_NAME = 128, NO_GROUP = -1 };
 
 typedef struct {
-    pt_span text;
+    pt_string text;
     int64_t at;
     bool is_text;
     const pt_groups *groups;
     uint8_t *out;
 } parser;
 
-bool pt_fail_at(const char *noun, pt_span text, int64_t at, const char *cause, pt_error *err) {
+bool pt_fail_at(const char *noun, pt_string text, int64_t at, const char *cause, pt_error *err) {
     int64_t from = pt_max(0, at - QUOTED), to = pt_min(text.size, at + QUOTED);
     while (from < at && pt_utf8_continues(text.bytes[from])) from++;
     while (to > at && to < text.size && pt_utf8_continues(text.bytes[to])) to--;
@@ -86,7 +86,7 @@ static bool take_escape(parser *self, int *group, pt_error *err) {
     return true;
 }
 
-bool pt_template_parse(pt_span text, bool is_text, const pt_groups *groups, pt_template *template, pt_error *err) {
+bool pt_template_parse(pt_string text, bool is_text, const pt_groups *groups, pt_template *template, pt_error *err) {
     size_t items = 1;
     for (int64_t i = 0; i < text.size; i++) items += text.bytes[i] == '\\';
     *template = (pt_template){calloc(items, sizeof(pt_template_item)), 0, malloc((size_t)text.size + 1)};

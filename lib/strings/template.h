@@ -5,7 +5,7 @@
 #include "lib/strings/strings.h"
 
 typedef struct {
-    pt_span text;
+    pt_string text;
     int group; /* that follows the text, or -1 */
 } pt_template_item;
 
@@ -22,11 +22,11 @@ typedef struct {
 } pt_groups;
 
 /* Free it on failure too. */
-PT_MUST_USE bool pt_template_parse(pt_span text, bool is_text, const pt_groups *groups, pt_template *template,
+PT_MUST_USE bool pt_template_parse(pt_string text, bool is_text, const pt_groups *groups, pt_template *template,
                                    pt_error *err);
 void pt_template_free(pt_template *template);
 
 /* Always false: quotes a malformed pattern or replacement, with a mark before the byte `at`. */
-bool pt_fail_at(const char *noun, pt_span text, int64_t at, const char *cause, pt_error *err);
+bool pt_fail_at(const char *noun, pt_string text, int64_t at, const char *cause, pt_error *err);
 
 #endif

@@ -71,9 +71,18 @@ bool pt_settle(pantile_context *context, const char *call, bool ok, const pt_arg
 
 static const char *calls_of(const pt_option *option) {
     static _Thread_local char text[128];
-    static const char *const calls[] = {
-        "init",        "open",   "define", "layout_boxes, layout_indices", "reduce", "tiles_open", "repack",
-        "consolidate", "vacuum", "where",  "table_stream, table_read"};
+    static const char *const calls[] = {"init",
+                                        "open",
+                                        "define",
+                                        "layout_boxes, layout_indices",
+                                        "reduce",
+                                        "tiles_open",
+                                        "repack",
+                                        "consolidate",
+                                        "vacuum",
+                                        "where",
+                                        "table_stream, table_read",
+                                        "strings_split, strings_count, strings_replace"};
     *text = '\0';
     for (int i = 0; i < PT_COUNT(calls); i++)
         if (option->scopes >> i & 1) pt_text_append(text, sizeof text, "%s%s", *text ? ", " : "", calls[i]);

@@ -170,6 +170,11 @@ pantile_status pantile_table_stream(int32_t count, pantile_array *const *columns
     return PANTILE_OK;
 }
 
+int64_t pantile_table_position(const struct ArrowArrayStream *handle) {
+    const pt_table_stream *stream = handle && handle->release == release_stream ? handle->private_data : NULL;
+    return stream && stream->batches ? pt_batches_position(stream->batches) : -1;
+}
+
 pantile_status pantile_table_end(pantile_dataset *dataset) {
     if (!dataset) return pt_missing("dataset");
     pt_error err;

@@ -46,6 +46,9 @@ struct pt_batches {
     int *order; /* of the feeds in their dataset, which is that of their bytes in a table */
     pt_filter *filters;
     int64_t rows, first, end; /* of all ranks, and this rank's */
+    double first_cut,
+        last_cut; /* 0, or the parts of its first and last span's bytes at which the run starts and ends */
+    int64_t position;
     pt_list spans, spots;
 
     pt_fetcher fetcher;

@@ -282,10 +282,46 @@ static void feed_the_starved(pt_batches *b) {
     }
 }
 
+/* The first row whose middle lies beyond this part of a batch's bytes. */
+static int64_t row_at_cut(const pt_batches *b, const pt_column *rows, double cut) {
+    double before = cut * (double)pt_column_bytes(&b->field, rows, 0, rows->length);
+    int64_t low = 0;
+    for (int64_t high = rows->length; low < high;) {
+        int64_t row = low + (high - low) / 2;
+        if ((double)(pt_column_bytes(&b->field, rows, 0, row) + pt_column_bytes(&b->field, rows, 0, row + 1)) <
+            2 * before)
+            low = row + 1;
+        else
+            high = row;
+    }
+    return low;
+}
+
+/* Ranks that share a span have all decoded it, so they find the same cuts. */
+static void keep_own_rows(pt_batches *b, const pt_row_span *span, pt_column *rows) {
+    int64_t first = b->first_cut > 0 && span->first == b->first ? row_at_cut(b, rows, b->first_cut) : 0;
+    int64_t end = b->last_cut > 0 && span->end == b->end ? row_at_cut(b, rows, b->last_cut) : rows->length;
+    b->position = span->first + (span->sifted ? 0 : first);
+    if (end - first == rows->length) return;
+    rows->length = end - first;
+    for (int i = 0; i < b->columns; i++) {
+        pt_column *column = rows->children[i];
+        column->offset += first;
+        column->length = rows->length;
+        if (column->null_count) column->null_count = -1;
+    }
+    if (!rows->length) pt_column_release(rows);
+}
+
+int64_t pt_batches_position(const pt_batches *b) {
+    return b->position;
+}
+
 static void hand_out(pt_batches *b, pt_column *rows) {
     pt_batch *batch = b->oldest;
     *rows = batch->rows;
     batch->rows.release = NULL;
+    if (rows->release) keep_own_rows(b, &batch->span, rows);
     b->oldest = batch->later;
     b->open_batches--;
     b->fetched -= batch->fetched;

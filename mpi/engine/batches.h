@@ -27,6 +27,9 @@ pt_field *pt_batches_field(pt_batches *batches);
 /* The first row of this rank's run. */
 int64_t pt_batches_first_row(const pt_batches *batches);
 
+/* The row that the last batch starts at, or was sifted from. */
+int64_t pt_batches_position(const pt_batches *batches);
+
 /* The next batch, which has rows and is the caller's; or a released one after the last. */
 PT_MUST_USE bool pt_batches_next(pt_batches *batches, pt_column *batch, pt_error *err);
 

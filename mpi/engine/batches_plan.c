@@ -147,12 +147,33 @@ static int64_t find_start(pt_batches *b, double total, int rank, int64_t unit) {
     return b->rows;
 }
 
+/* The span that a rank's share of bytes starts in, and the part of it that lies before. A sliver is not worth decoding
+ * the span twice. */
+static double find_share(pt_batches *b, double total, int rank, int64_t *first, int64_t *end) {
+    double share = total / b->engine->team.size, left = share * rank, sliver = share / 16, weight;
+    for (*first = 0; rank < b->engine->team.size && *first < b->rows; *first = *end, left -= weight) {
+        *end = weigh_span(b, *first, &weight);
+        if (left >= weight - sliver && left > sliver) continue;
+        if (left > sliver) return left / weight;
+        *end = *first;
+        return 0;
+    }
+    *first = *end = b->rows;
+    return 0;
+}
+
 static void deal_rows(pt_batches *b, pt_dealing dealing) {
     const pt_team *team = &b->engine->team;
     b->end = dealing.rows == PT_ROWS_ROOT && team->rank > 0 ? 0 : b->rows;
-    if (dealing.rows != PT_ROWS_SPLIT || team->size == 1) return;
+    if (dealing.rows == PT_ROWS_ALL || dealing.rows == PT_ROWS_ROOT || team->size == 1) return;
     double total = 0, weight;
     for (int64_t row = 0; row < b->rows; total += weight) row = weigh_span(b, row, &weight);
+    if (dealing.rows == PT_ROWS_EVEN) {
+        int64_t unused;
+        b->first_cut = find_share(b, total, team->rank, &b->first, &unused);
+        b->last_cut = find_share(b, total, team->rank + 1, &unused, &b->end);
+        return;
+    }
     b->first = find_start(b, total, team->rank, dealing.unit);
     b->end = find_start(b, total, team->rank + 1, dealing.unit);
 }

@@ -361,6 +361,9 @@ struct ArrowArrayStream {
 pantile_status pantile_table_stream(int32_t count, pantile_array *const *columns, const char *options,
                                     struct ArrowArrayStream *stream);
 
+/* The row of its columns at which a stream's last batch starts; under a condition, that from which it was sifted. */
+int64_t pantile_table_position(const struct ArrowArrayStream *stream);
+
 /* Collective, after streams. Fails where one of them did on any rank, or where a writer changed what they read. */
 pantile_status pantile_table_end(pantile_dataset *dataset);
 
@@ -371,6 +374,27 @@ pantile_status pantile_table_read(int32_t count, pantile_array *const *columns, 
 /* A line of JSON for each of `count` rows from `first` on, of a batch or of one of its columns. */
 pantile_status pantile_table_json(pantile_context *context, const struct ArrowSchema *schema,
                                   const struct ArrowArray *rows, int64_t first, int64_t count, const char **lines);
+
+/* ---- Strings: Python's str.split, str.count, str.replace and re.sub; see docs/strings.md ----
+ *
+ * These are local, and run on all of the rank's compute threads. `strings` is a column of strings or binary, and nulls
+ * stay null. A text's size is in bytes, or -1 where a NUL ends it. The caller releases the result and its schema. */
+
+/* A list for each string. Its pieces are views of the same bytes, so a call that succeeds moves `strings` into them. */
+pantile_status pantile_strings_split(pantile_context *context, const struct ArrowSchema *schema,
+                                     struct ArrowArray *strings, const char *delimiter, int64_t size,
+                                     const char *options, struct ArrowSchema *result_schema, struct ArrowArray *result);
+
+/* An int64 for each string: its matches that do not overlap. */
+pantile_status pantile_strings_count(pantile_context *context, const struct ArrowSchema *schema,
+                                     const struct ArrowArray *strings, const char *pattern, int64_t size,
+                                     const char *options, struct ArrowSchema *result_schema, struct ArrowArray *result);
+
+/* The pattern is literal text, or with regex=on a regular expression. */
+pantile_status pantile_strings_replace(pantile_context *context, const struct ArrowSchema *schema,
+                                       const struct ArrowArray *strings, const char *pattern, int64_t size,
+                                       const char *replacement, int64_t replacement_size, const char *options,
+                                       struct ArrowSchema *result_schema, struct ArrowArray *result);
 
 #ifdef __cplusplus
 }

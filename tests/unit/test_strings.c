@@ -24,8 +24,8 @@ typedef struct {
 static pt_pool pool = {.limit = PT_GIB};
 static pt_workers *workers;
 
-static pt_span span_of(const char *text) {
-    return (pt_span){(const uint8_t *)text, (int64_t)strlen(text)};
+static pt_string span_of(const char *text) {
+    return (pt_string){(const uint8_t *)text, (int64_t)strlen(text)};
 }
 
 static void count_release(pt_column *column) {
@@ -79,17 +79,17 @@ static void drop(outcome *got) {
     pt_column_release(&got->column);
 }
 
-static pt_span cell(const pt_field *field, const pt_column *column, int64_t row) {
-    pt_span span;
+static pt_string cell(const pt_field *field, const pt_column *column, int64_t row) {
+    pt_string span;
     span.bytes = pt_column_cell(pt_field_form(field), column, row, &span.size);
     return span;
 }
 
-static bool same(pt_span a, pt_span b) {
+static bool same(pt_string a, pt_string b) {
     return a.size == b.size && !memcmp(a.bytes, b.bytes, (size_t)a.size);
 }
 
-static void check_piece(const outcome *got, int64_t index, pt_span expected) {
+static void check_piece(const outcome *got, int64_t index, pt_string expected) {
     const pt_column *pieces = got->column.children[0];
     CU_ASSERT_FATAL(index < pieces->length && same(cell(got->field.children[0], pieces, index), expected));
     uint8_t start[12] = {0};
@@ -97,16 +97,16 @@ static void check_piece(const outcome *got, int64_t index, pt_span expected) {
     CU_ASSERT_FATAL(!memcmp((const uint8_t *)pieces->buffers[1] + 16 * index + 4, start, expected.size > 12 ? 4 : 12));
 }
 
-static void check_row(const pt_strings_task *task, pt_span text, bool is_text, const outcome *got, int64_t row) {
+static void check_row(const pt_strings_task *task, pt_string text, bool is_text, const outcome *got, int64_t row) {
     static uint8_t replaced[8 * MOST_BYTES];
     const int64_t *numbers = got->column.buffers[1];
     int64_t count = 0, start = 0, size = task->needle.size;
     uint8_t *out = replaced;
     for (int64_t at = 0; at + size <= text.size && count < task->limit; at++) {
-        if (at < start || !same((pt_span){text.bytes + at, size}, task->needle)) continue;
+        if (at < start || !same((pt_string){text.bytes + at, size}, task->needle)) continue;
         if (is_text && at < text.size && pt_utf8_continues(text.bytes[at])) continue;
         if (task->verb == PT_STRINGS_SPLIT)
-            check_piece(got, numbers[row] + count, (pt_span){text.bytes + start, at - start});
+            check_piece(got, numbers[row] + count, (pt_string){text.bytes + start, at - start});
         out = mempcpy(out, text.bytes + start, (size_t)(at - start));
         out = mempcpy(out, task->replacement.bytes, (size_t)task->replacement.size);
         start = at + size;
@@ -115,10 +115,10 @@ static void check_row(const pt_strings_task *task, pt_span text, bool is_text, c
     out = mempcpy(out, text.bytes + start, (size_t)(text.size - start));
     if (task->verb == PT_STRINGS_COUNT) CU_ASSERT_FATAL(numbers[row] == count);
     if (task->verb == PT_STRINGS_REPLACE)
-        CU_ASSERT_FATAL(same(cell(&got->field, &got->column, row), (pt_span){replaced, out - replaced}));
+        CU_ASSERT_FATAL(same(cell(&got->field, &got->column, row), (pt_string){replaced, out - replaced}));
     if (task->verb != PT_STRINGS_SPLIT) return;
     CU_ASSERT_FATAL(numbers[row + 1] - numbers[row] == count + 1);
-    check_piece(got, numbers[row] + count, (pt_span){text.bytes + start, text.size - start});
+    check_piece(got, numbers[row] + count, (pt_string){text.bytes + start, text.size - start});
 }
 
 static void check_literal(pt_crew crew, const pt_strings_task *task, const pt_field *field, const pt_column *column) {

@@ -1,0 +1,72 @@
+/* The string kernels, on a rank's compute threads. */
+#include "lib/strings/strings.h"
+#include "mpi/api/handles.h"
+
+typedef struct {
+    const pt_field *field;
+    pt_column *strings;
+    const char *options;
+    pt_field *result_field;
+    pt_column *result;
+} operands;
+
+static bool take_text(const char *text, int64_t size, const char *noun, pt_string *span, pt_error *err) {
+    if (!text) return pt_fail(err, PT_E_ARGUMENT, "the %s is NULL", noun);
+    *span = (pt_string){(const uint8_t *)text, size < 0 ? (int64_t)strlen(text) : size};
+    return true;
+}
+
+static pantile_status run(pantile_context *context, pt_strings_task task, operands given, bool ok, pt_error *err) {
+    if (given.result_field && given.result_field != given.field) *given.result_field = (pt_field){0};
+    if (given.result && given.result != given.strings) *given.result = (pt_column){0};
+    if (!context) return pt_missing("context");
+    if (!given.field || !given.field->release || !given.strings || !given.strings->release)
+        return pt_missing("schema or the array");
+    if (!given.result_field || !given.result) return pt_missing("place for the result");
+    pt_options options = context->options;
+    if (!ok || !pt_options_parse(&options, given.options, PT_FOR_STRINGS, err)) return pt_conclude(false, err);
+    if (given.result_field == given.field || given.result == given.strings)
+        return pt_conclude(pt_fail(err, PT_E_ARGUMENT, "the result needs a place of its own"), err);
+    if (options.regex && task.verb != PT_STRINGS_REPLACE)
+        return pt_conclude(pt_fail(err, PT_E_ARGUMENT, "only replace takes a regular expression"), err);
+    if (options.regex) task.verb = PT_STRINGS_SUBSTITUTE;
+    task.limit = options.limit == PT_AUTO ? PT_HUGE : options.limit;
+    task.match_limit = options.match_limit;
+    task.first_row = options.first_row;
+
+    pt_engine *engine = &context->engine;
+    pt_crew crew = {engine->compute, engine->compute_threads, &engine->pool, .kernel = options.simd ? 0 : INT32_MAX};
+    ok = pt_strings_run(&crew, &task, given.field, given.strings, given.result_field, given.result, err);
+    return pt_conclude(ok, err);
+}
+
+pantile_status pantile_strings_split(pantile_context *context, const struct ArrowSchema *schema,
+                                     struct ArrowArray *strings, const char *delimiter, int64_t size,
+                                     const char *options, struct ArrowSchema *result_schema,
+                                     struct ArrowArray *result) {
+    pt_error err;
+    pt_strings_task task = {.verb = PT_STRINGS_SPLIT};
+    bool ok = take_text(delimiter, size, "delimiter", &task.needle, &err);
+    return run(context, task, (operands){schema, strings, options, result_schema, result}, ok, &err);
+}
+
+pantile_status pantile_strings_count(pantile_context *context, const struct ArrowSchema *schema,
+                                     const struct ArrowArray *strings, const char *pattern, int64_t size,
+                                     const char *options, struct ArrowSchema *result_schema,
+                                     struct ArrowArray *result) {
+    pt_error err;
+    pt_strings_task task = {.verb = PT_STRINGS_COUNT};
+    bool ok = take_text(pattern, size, "pattern", &task.needle, &err);
+    return run(context, task, (operands){schema, (pt_column *)strings, options, result_schema, result}, ok, &err);
+}
+
+pantile_status pantile_strings_replace(pantile_context *context, const struct ArrowSchema *schema,
+                                       const struct ArrowArray *strings, const char *pattern, int64_t size,
+                                       const char *replacement, int64_t replacement_size, const char *options,
+                                       struct ArrowSchema *result_schema, struct ArrowArray *result) {
+    pt_error err;
+    pt_strings_task task = {.verb = PT_STRINGS_REPLACE};
+    bool ok = take_text(pattern, size, "pattern", &task.needle, &err) &&
+              take_text(replacement, replacement_size, "replacement", &task.replacement, &err);
+    return run(context, task, (operands){schema, (pt_column *)strings, options, result_schema, result}, ok, &err);
+}
