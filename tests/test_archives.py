@@ -118,7 +118,7 @@ def test_ways_to_name_files(years):
     assert float(pantile("reduce", "max", *years, "--var", "u", ranks=2)) == expected.max()
     shutil.copy("run/a.nc", "run/[a-d].nc")
     assert info("run/[a-d].nc")["format"].startswith("netcdf 3")
-    assert "no NetCDF or HDF5 file matches" in refusal("info", "run/*.h5", ranks=2)
+    assert "no NetCDF, HDF5 or Parquet file matches" in refusal("info", "run/*.h5", ranks=2)
     assert "there is no file run/e.nc" in refusal("info", "run/a.nc", "run/e.nc", ranks=2)
     assert "run/README is not a NetCDF" in refusal("info", "run/a.nc", "run/README")
     assert "overlaps run/d.nc" in refusal("copy", *years, "run/d.nc", "--overwrite", status=2)

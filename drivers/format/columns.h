@@ -4,7 +4,14 @@
 #define PT_COLUMNS_H
 
 #include "drivers/format/format.h"
+#include "lib/reduce/summary.h"
 #include "lib/table/column.h"
+
+/* Where a tile is stored. */
+typedef struct {
+    const void *object; /* the same for all tiles of an object, in any of the table's arrays */
+    uint64_t version;
+} pt_tile_home;
 
 struct pt_columns {
     /* NULL for an array that this table does not serve. */
@@ -15,6 +22,19 @@ struct pt_columns {
      * scratch pass `most` bytes. */
     bool (*decode)(const pt_node *array, int64_t tile, pt_bytes stored, int64_t most, pt_coder *coder,
                    pt_column *column, pt_error *err);
+
+    /* NULL, or for a table whose arrays share objects and row groups: */
+    pt_tile_home (*home)(const pt_node *array, int64_t tile);
+    pt_summary (*summary)(const pt_node *array, int64_t tile, const pt_summary_recipe *recipe);
 };
+
+static inline bool pt_format_is_table(const pt_format *format) {
+    return format->columns && format->columns->home;
+}
+
+/* An array that can be had as Arrow's, and neither as numbers nor as text. */
+static inline bool pt_is_ragged(const pt_format *format, const pt_node *node) {
+    return node->unreadable && !node->text_width && format->columns && format->columns->field(node);
+}
 
 #endif

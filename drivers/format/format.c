@@ -6,12 +6,14 @@
 #include "drivers/format/hdf5/hdf5.h"
 #include "drivers/format/netcdf3/netcdf3.h"
 #include "drivers/format/npy/npy.h"
+#include "drivers/format/parquet/parquet.h"
 #include "drivers/format/tiledb/tiledb.h"
 #include "drivers/format/zarr/zarr.h"
 
 /* Recognising a TileDB array takes a listing, which the others are spared. */
-static const pt_format *const formats[] = {&pt_zarr_format,    &pt_npy_format,    &pt_netcdf3_format,
-                                           &pt_netcdf4_format, &pt_tiledb_format, &pt_hdf5_format};
+static const pt_format *const formats[] = {&pt_zarr_format,    &pt_npy_format,     &pt_netcdf3_format,
+                                           &pt_netcdf4_format, &pt_parquet_format, &pt_tiledb_format,
+                                           &pt_hdf5_format};
 
 const pt_format *pt_format_at(int index) {
     /* The last opens the same files as NetCDF-4. */

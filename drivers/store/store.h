@@ -53,7 +53,7 @@ typedef struct pt_request {
     uint8_t *data;
     /* PT_GET: 0 or the version to insist on, with PT_E_CONFLICT for any other or none. The store sets it, never 0. */
     uint64_t version;
-    int part;                     /* from 1, in the order of their bytes */
+    int part;                     /* from 1, in the order of their bytes; PT_LIST: 1 for only the first page */
     bool in_parent;               /* PT_GET: the key is relative to the folder that holds the root */
     const atomic_bool *abandoned; /* NULL, or set once nobody wants the outcome any more */
 

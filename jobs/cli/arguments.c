@@ -20,10 +20,14 @@ bool parse_integer(const char *text, int64_t *number) {
     return end > text && !*end && !errno;
 }
 
-const char *flag_value(const invocation *call, const char *name) {
+const char *flag_value_at(const invocation *call, const char *name, int index) {
     for (int i = 0; i < call->flag_count; i++)
-        if (!strcmp(call->flags[i].name, name)) return call->flags[i].value;
+        if (!strcmp(call->flags[i].name, name) && index-- == 0) return call->flags[i].value;
     return NULL;
+}
+
+const char *flag_value(const invocation *call, const char *name) {
+    return flag_value_at(call, name, 0);
 }
 
 void collect_options(const invocation *call, const char *library_call, const char *except, char text[OPTION_TEXT]) {
@@ -75,7 +79,9 @@ static bool take_flag(invocation *call, char ***words) {
     for (char *mark = strchr(name, '_'); mark; mark = strchr(mark, '_')) *mark = '-';
     flag_kind kind;
     if (!takes(call, name) || !find_flag(name, &kind)) return refuse_flag(call, name);
-    if (flag_value(call, name)) return wrong_call(call, "--%s is given twice", name);
+    bool repeats = !strcmp(name, "var") && has_word("info dump reduce copy", call->command->name);
+    if (flag_value(call, name) && !repeats) return wrong_call(call, "--%s is given twice", name);
+    if (call->flag_count == MAX_FLAGS) return wrong_call(call, "more flags than the limit of %d", MAX_FLAGS);
     if (!kind.values && value) return wrong_call(call, "--%s takes no value", name);
     if (kind.values && !value && (*words)[1] && !is_flag((*words)[1])) value = *++*words;
     if (kind.values && !value && !strcmp(name, "stats")) value = "-";

@@ -11,7 +11,7 @@
 #define PRINTF(text, first) __attribute__((format(printf, text, first)))
 
 enum { EXIT_FAILED = 1, EXIT_WRONG_CALL = 2 };
-enum { MAX_OPERANDS = 3, MAX_FLAGS = 64, OPTION_TEXT = 8192 };
+enum { MAX_OPERANDS = 3, MAX_FLAGS = 1024, OPTION_TEXT = 8192 };
 
 typedef struct invocation invocation;
 
@@ -47,6 +47,8 @@ const command *command_at(int index);
 bool parse_arguments(invocation *call, int argc, char **argv);
 /* A flag's value, "" for one that takes none, or NULL where it is absent. */
 const char *flag_value(const invocation *call, const char *name);
+/* Those of a flag that may be repeated in turn, then NULL. */
+const char *flag_value_at(const invocation *call, const char *name, int index);
 /* The flags for one of the library's calls, as its options, but for those named in `except`, which may be NULL. */
 void collect_options(const invocation *call, const char *library_call, const char *except, char text[OPTION_TEXT]);
 bool has_word(const char *words, const char *word);
@@ -109,6 +111,8 @@ bool holds_records(const opened *data, const char *path, json_object *node, int3
 const char *lone_name(const opened *target, const pantile_array *array);
 /* `name` and `selection` may be NULL. */
 bool find_array(invocation *call, const opened *data, const char *name, const char *selection, pantile_array **array);
+/* Where --var is repeated, leaves only those in `arrays`, in that order. */
+bool keep_named_arrays(invocation *call, opened *data);
 /* The array that --var, --select and --where name. */
 bool find_selection(invocation *call, const opened *data, pantile_array **array);
 /* Opens DST as --overwrite and --format say. */
@@ -193,6 +197,8 @@ void print_shape(const char *before, json_object *lengths, json_object *names);
 
 /* dump.c */
 bool print_array(invocation *call, pantile_array *array);
+/* A cell of the widest type of its kind. */
+void print_number(pantile_type stored, const void *cell);
 
 /* verify.c: decodes each tile, and gives the number that all ranks saw. */
 bool visit_tiles(invocation *call, pantile_array *array, const char *options, double *tiles);

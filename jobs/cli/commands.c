@@ -56,7 +56,8 @@ static const command commands[] = {
     {"reduce", "sum|mean|min|max|count|var|std URI", "Reduce an array over all cells or some axes",
      "var select at where axis raw ddof output overwrite " TARGET_FLAGS,
      "NaN, _FillValue and missing_value are skipped, and scale_factor and add_offset applied, unless --raw is given.\n"
-     "The result has the same bits on any number of ranks and threads.\n",
+     "The result has the same bits on any number of ranks and threads.\n"
+     "Without --var, all of a table's columns of numbers are reduced in one pass, a line each.\n",
      "pantile reduce max run.zarr --var u\n"
      "pantile reduce count run.zarr --var u --where 'value > 0.5'\n"
      "mpirun -np 3 pantile reduce mean run.zarr --var u --axis time --output mean.zarr\n",

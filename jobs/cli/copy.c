@@ -18,22 +18,27 @@ static bool copy_members(invocation *call, const opened *source, const opened *t
     for (int i = 0; i < COUNT(kinds); i++) {
         json_object_iter node;
         json_object_object_foreachC(kinds[i], node) {
-            bool ok = member_of(node.val, "unreadable") ? leave_out(call, node.key, node.val, target)
-                      : kinds[i] == source->groups      ? !target || copy_attributes(call, source, target, node.key)
-                                                        : copy_member(call, source, target, node.key, model, &flags);
+            bool ok = member_of(node.val, "unreadable") || member_of(node.val, "ragged")
+                          ? leave_out(call, node.key, node.val, target)
+                      : kinds[i] == source->groups ? !target || copy_attributes(call, source, target, node.key)
+                                                   : copy_member(call, source, target, node.key, model, &flags);
             if (!ok) return false;
         }
     }
     return check_flags_used(call, &flags);
 }
 
-static bool copy_new(invocation *call, const opened *source, opened *target) {
+static bool copy_new(invocation *call, opened *source, opened *target) {
     check_consolidated(call, call->operands[0], source);
+    if (!keep_named_arrays(call, source)) return false;
     if (!create_target(call, call->operands[1], target)) return false;
     pantile_array *array = NULL;
     /* A .npy file has no fill value, so there --fill is only for the cells that fail. */
     const char *except = flag_value(call, "where") && !holds_groups(target) ? "fill" : NULL;
-    if (flag_value(call, "var") || is_bare(source) || !holds_groups(target))
+    bool several = flag_value_at(call, "var", 1);
+    if (several && !holds_groups(target))
+        return wrong_call(call, "%s holds one array, so it takes one --var", target->name);
+    if ((flag_value(call, "var") && !several) || is_bare(source) || !holds_groups(target))
         return find_selection(call, source, &array) &&
                copy_array(call, array, target, lone_name(target, array), except);
     return (!flag_value(call, "select") || find_model(call, source, &array)) && check_group_condition(call, source) &&
@@ -63,11 +68,12 @@ bool run_copy(invocation *call) {
         return wrong_call(call, "--append goes with neither --overwrite nor --update");
     if (!appends && (flag_value(call, "axis") || flag_value(call, "steps-per-shard")))
         return wrong_call(call, "--axis and --steps-per-shard are for --append");
+    if ((appends || updates) && flag_value_at(call, "var", 1))
+        return wrong_call(call, "--append and --update take one --var");
     opened source, target = {0};
-    bool ok =
-        open_dataset(call, call->operands[0], PANTILE_READ, &source) && (appends   ? append_steps
-                                                                         : updates ? update
-                                                                                   : copy_new)(call, &source, &target);
+    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &source) &&
+              (appends || updates ? (appends ? append_steps : update)(call, &source, &target)
+                                  : copy_new(call, &source, &target));
     ok = close_dataset(call, &target, true, ok);
     return close_dataset(call, &source, false, ok);
 }

@@ -93,6 +93,23 @@ bool find_array(invocation *call, const opened *data, const char *name, const ch
     return check(call, status) && (!selection || check(call, pantile_select(*array, selection, array)));
 }
 
+bool keep_named_arrays(invocation *call, opened *data) {
+    if (!flag_value_at(call, "var", 1)) return true;
+    json_object *named = json_object_new_object();
+    bool found = true, kept = named;
+    const char *name;
+    for (int i = 0; found && (name = flag_value_at(call, "var", i)); i++) {
+        pantile_array *array;
+        if (!member_of(data->arrays, name) && (found = find_array(call, data, name, NULL, &array)))
+            name = pantile_array_name(array);
+        kept = kept && !json_object_object_add(named, name, json_object_get(member_of(data->arrays, name)));
+    }
+    kept = kept && !json_object_object_add(data->description, "arrays", named);
+    if (kept) data->arrays = named;
+    if (!kept) json_object_put(named);
+    return found && (all_ranks(call, kept) || fail(call, "out of memory"));
+}
+
 bool find_selection(invocation *call, const opened *data, pantile_array **array) {
     return find_array(call, data, flag_value(call, "var"), flag_value(call, "select"), array) &&
            apply_condition(call, array);

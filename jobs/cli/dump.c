@@ -35,6 +35,10 @@ static void print_cell(const printer *p, const void *cells, int64_t i) {
     }
 }
 
+void print_number(pantile_type stored, const void *cell) {
+    print_cell(&(printer){stored, .wide = widest_of(stored)}, cell, 0);
+}
+
 static void print_slab(printer *p, const void *cells) {
     const slab_walk *part = &p->part;
     int64_t row = part->ndim ? part->shape[part->ndim - 1] : 1;

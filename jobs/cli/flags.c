@@ -10,7 +10,7 @@ const char common_flags[] =
 static const struct {
     const char *name, *values, *help;
 } own_flags[] = {
-    {"var", "NAME", "The array, where the dataset has several"},
+    {"var", "NAME", "The array, where the dataset has several; info, dump, reduce and copy take more than one"},
     {"select", "0:10,:,5", "Part of the array, by NumPy's rules"},
     {"where", "'value > 0 and land == 1'", "Only these cells: others read as the fill value, and are not reduced"},
     {"output", "DST", "Store the result, with its coordinates, and do not print it"},

@@ -55,7 +55,8 @@ static void print_node(const char *path, json_object *node) {
         print_shape("\n  tiles ", json_object_object_get(node, "tile"), NULL);
         if (shard) print_shape(" in shards ", shard, NULL);
         if (member_of(node, "slice")) print_shape(" in slices ", member_of(node, "slice"), NULL);
-        printf(", codec %s, fill %s", text_of(node, "codec"), text_of(node, "fill"));
+        printf(", codec %s", text_of(node, "codec"));
+        if (member_of(node, "fill")) printf(", fill %s", text_of(node, "fill"));
         if (member_of(node, "origin")) print_versions(node);
     }
     putchar('\n');
@@ -76,8 +77,8 @@ static void print_dataset(const opened *data) {
 
 bool run_info(invocation *call) {
     opened data;
-    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data);
-    const char *name = flag_value(call, "var");
+    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) && keep_named_arrays(call, &data);
+    const char *name = flag_value_at(call, "var", 1) ? NULL : flag_value(call, "var");
     json_object *shown = ok && name ? json_object_object_get(data.arrays, name) : data.description;
     pantile_array *array;
     if (ok && !shown && (ok = find_array(call, &data, name, NULL, &array)))

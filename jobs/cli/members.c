@@ -43,6 +43,10 @@ bool check_flags_used(invocation *call, const member_flags *flags) {
 
 bool leave_out(invocation *call, const char *path, json_object *node, bool warns) {
     const char *cause = json_object_get_string(member_of(node, "unreadable"));
+    char ragged[OPTION_TEXT];
+    snprintf(ragged, sizeof ragged, "the column '%s' holds %s, which the target cannot hold", path,
+             cause ? "" : json_object_get_string(member_of(node, "type")));
+    if (!cause) cause = ragged;
     if (!flag_value(call, "skip-unsupported")) return fail(call, "%s; --skip-unsupported leaves it out", cause);
     if (warns) warn(call, "left out '%s': %s", path, cause);
     return true;

@@ -16,6 +16,7 @@ typedef struct {
     pt_engine *engine;
     pt_list names; /* of bytes, on rank 0; each name ends in a zero byte */
     char root[PATH_MAX];
+    bool is_table;
 } finder;
 
 static bool add_name(finder *f, const char *folder, int folder_length, const char *name, pt_error *err) {
@@ -44,12 +45,14 @@ static bool move_store(finder *f, pt_error *err) {
     bool ok = pt_store_open(*f->root ? f->root : ".", &dataset->options, &f->engine->stores, &store, err);
     if (ok) pt_store_close(&dataset->store);
     if (ok) dataset->store = store;
+    dataset->overview = NULL;
     return pt_team_agree(&f->engine->team, ok, err) && pt_brief_store(f->engine, store, err);
 }
 
 static bool run(finder *f, pt_request *request, pt_error *err) {
-    return pt_run_requests(f->engine, f->dataset->store, request, 1, err) &&
-           pt_request_check(f->dataset->store, request, err);
+    pt_own_source own = pt_source_alone(f->engine, f->dataset->store);
+    own.overview = f->dataset->overview;
+    return own.source.run(&own.source, request, 1, err) && pt_request_check(f->dataset->store, request, err);
 }
 
 /* Adds the files under `folder`, which is "" or ends in a slash, that match. Hidden ones have to be asked for. */
@@ -64,11 +67,11 @@ static bool expand(finder *f, const char *folder, const char *pattern, pt_error 
     for (int64_t at = 0, length; ok && at < listing.moved; at += length + 1) {
         char *name = (char *)listing.data + at;
         length = (int64_t)strlen(name);
-        bool is_folder = length && name[length - 1] == '/';
-        if (is_folder) name[length - 1] = '\0';
-        if (!*name || is_folder != (*rest != '\0') || (fnmatch(part, name, FNM_PERIOD) && strcmp(part, name) != 0))
+        bool descends = length && name[length - 1] == '/';
+        if (descends) name[length - 1] = '\0';
+        if (!*name || descends != (*rest != '\0') || (fnmatch(part, name, FNM_PERIOD) && strcmp(part, name) != 0))
             continue;
-        if (!is_folder)
+        if (!descends)
             ok = add_name(f, folder, (int)strlen(folder), name, err);
         else if (snprintf(inner, sizeof inner, "%s%s/", folder, name) < (int)sizeof inner)
             ok = expand(f, inner, rest, err);
@@ -101,7 +104,7 @@ static bool add_lines(finder *f, char *text, const char *list, int base, pt_erro
     return true;
 }
 
-/* A text file is a list where a line of it names a NetCDF or HDF5 file. */
+/* A text file is a list where a line of it names a NetCDF, HDF5 or Parquet file. */
 static bool read_list_file(finder *f, const char *uri, bool *exists, pt_error *err) {
     pt_request get = {PT_GET, "", .size = LONGEST_LIST, .data = calloc(LONGEST_LIST + 1, 1)};
     char *text = (char *)get.data;
@@ -113,7 +116,7 @@ static bool read_list_file(finder *f, const char *uri, bool *exists, pt_error *e
         ok = add_lines(f, text, uri, slash ? (int)(slash + 1 - uri) : 0, err);
         const char *names = f->names.entries;
         for (int64_t at = 0; at < f->names.count; at += (int64_t)strlen(names + at) + 1)
-            is_list = is_list || pt_archive_has_suffix(names + at);
+            is_list = is_list || pt_archive_has_suffix(names + at) || pt_parquet_has_suffix(names + at);
         ok = ok || (!is_list && err->status == PT_E_LIMIT);
     }
     if (!is_list) f->names.count = 0;
@@ -177,6 +180,74 @@ static bool find_root(finder *f, pt_error *err) {
     return true;
 }
 
+static bool has_name(const finder *f, bool (*is_such)(const char *name)) {
+    const char *names = f->names.entries;
+    for (int64_t at = 0; at < f->names.count; at += (int64_t)strlen(names + at) + 1)
+        if (is_such(names + at)) return true;
+    return false;
+}
+
+static bool is_folder(const char *name) {
+    return *name && strchr(name, '\0')[-1] == '/';
+}
+
+/* What Hadoop's writers leave beside a table's files, or put them in. */
+static bool marks_table(const char *name) {
+    return pt_parquet_has_suffix(name) || !strcmp(name, "_SUCCESS") || !strcmp(name, "_metadata") ||
+           (is_folder(name) && strchr(name, '='));
+}
+
+static bool lies_in_partition(const char *name) {
+    const char *equals = strchr(name, '=');
+    return equals && strchr(equals, '/');
+}
+
+static bool is_visible_file(const char *name) {
+    return *name != '.' && !is_folder(name);
+}
+
+static bool is_part_folder(const char *name) {
+    return is_folder(name) && *name != '.' && (*name != '_' || strchr(name, '='));
+}
+
+/* In these tables a log says which of the files count. */
+static bool is_log(const char *name) {
+    return !strcmp(name, "_delta_log/") || !strcmp(name, ".hoodie/");
+}
+
+static bool take_listing(finder *f, pt_request_kind kind, pt_error *err) {
+    pt_request listing = {kind, .key = ""};
+    f->names.count = 0;
+    bool ok = run(f, &listing, err);
+    char *names = ok && listing.moved ? pt_list_add(&f->names, listing.moved, err) : NULL;
+    if (names) memcpy(names, listing.data, (size_t)listing.moved);
+    free(listing.data);
+    return ok && (names || !listing.moved);
+}
+
+/* An archive is the files at the top of a folder, and a table those at every depth. */
+static bool list_folder(finder *f, pt_error *err) {
+    if (!take_listing(f, PT_LIST, err)) return false;
+    if (has_name(f, is_log))
+        return pt_fail(err, PT_E_UNSUPPORTED,
+                       "%s is a Delta Lake or Hudi table, whose log Pantile does not read; name "
+                       "its files instead",
+                       f->dataset->store->name);
+    f->is_table = !has_name(f, pt_archive_has_suffix) && (has_name(f, marks_table) || !has_name(f, is_visible_file));
+    if (f->is_table && has_name(f, is_part_folder)) {
+        if (!take_listing(f, PT_LIST_ALL, err)) return false;
+        f->is_table = has_name(f, marks_table) || has_name(f, lies_in_partition);
+        if (!f->is_table) f->names.count = 0;
+    }
+    char *first = f->names.entries, *kept = first;
+    for (int64_t at = 0, size; at < f->names.count; at += size) {
+        size = (int64_t)strlen(first + at) + 1;
+        if (size > 1 && is_visible_file(first + at)) kept = (char *)memmove(kept, first + at, (size_t)size) + size;
+    }
+    f->names.count = kept - first;
+    return true;
+}
+
 typedef enum { NO_ARCHIVE, FOLDER, PATTERN, LIST } naming;
 
 static bool classify(finder *f, const char *uri, naming *kind, pt_error *err) {
@@ -193,7 +264,7 @@ static bool classify(finder *f, const char *uri, naming *kind, pt_error *err) {
     if (f->names.count) return find_root(f, err);
     *kind = NO_ARCHIVE;
     if (exists || is_web(uri) || store->unfinished) return true;
-    if (!expand(f, "", "*", err)) return false;
+    if (!list_folder(f, err)) return false;
     size_t plain = strcspn(uri, "*?[");
     *kind = f->names.count ? FOLDER : uri[plain] ? PATTERN : NO_ARCHIVE;
     while (plain && uri[plain - 1] != '/') plain--;
@@ -213,9 +284,14 @@ static bool find_and_open(finder *f, const char *uri, pt_error *err) {
     if (kind == PATTERN && !pt_team_follow(team, !leads || expand(f, "", uri + strlen(f->root), err), err))
         return false;
     pt_archive_wish wish = {f->names.entries, f->names.count, kind != LIST, f->dataset->options.concat};
-    return pt_read_archive(f->dataset, &wish, err) &&
+    if (kind != FOLDER) f->is_table = has_name(f, pt_parquet_has_suffix) && !has_name(f, pt_archive_has_suffix);
+    pt_team_broadcast(team, &f->is_table, sizeof f->is_table);
+    /* Hive's files have no suffix. */
+    return pt_read_archive(f->dataset, &wish, f->is_table, err) &&
+           (f->dataset->format || f->is_table || pt_read_archive(f->dataset, &wish, true, err)) &&
            (f->dataset->format || kind == FOLDER ||
-            pt_fail(err, PT_E_NOT_FOUND, "there is no dataset at %s, and no NetCDF or HDF5 file matches it", uri));
+            pt_fail(err, PT_E_NOT_FOUND, "there is no dataset at %s, and no NetCDF, HDF5 or Parquet file matches it",
+                    uri));
 }
 
 bool pt_open_archive(pantile_dataset *dataset, const char *uri, pt_error *err) {
@@ -226,10 +302,19 @@ bool pt_open_archive(pantile_dataset *dataset, const char *uri, pt_error *err) {
     return ok;
 }
 
+/* The full names of its files in turn, then NULL. */
+static const char *file_of(const pantile_dataset *archive, int index, char name[PATH_MAX]) {
+    if (archive->format == &pt_archive_format) return pt_archive_file(&archive->catalog, index);
+    const char *key = pt_parquet_file(&archive->catalog, index);
+    if (key) snprintf(name, PATH_MAX, "%s%s%s", archive->store->name, *key ? "/" : "", key);
+    return key ? name : NULL;
+}
+
 bool pt_check_spares_archive(const pantile_dataset *target, const pantile_dataset *archive, pt_error *err) {
     const char *place = target->store->location, *name;
     size_t length = strlen(place);
-    for (int i = 0; (name = pt_archive_file(&archive->catalog, i)); i++) {
+    char room[PATH_MAX];
+    for (int i = 0; (name = file_of(archive, i, room)); i++) {
         pt_store *file = NULL;
         if (!pt_store_open(name, &archive->options, &archive->context->engine.stores, &file, err)) return false;
         bool overlaps = !strncmp(file->location, place, length) && strchr("/", file->location[length]);

@@ -1,6 +1,7 @@
 /* Finding arrays, and what their handles tell. */
 #include <stdlib.h>
 
+#include "drivers/format/columns.h"
 #include "drivers/format/dtype.h"
 #include "drivers/format/json.h"
 #include "mpi/api/where.h"
@@ -49,8 +50,15 @@ bool pt_array_resolve_any(const pantile_array *handle, pt_array *array, pt_error
     return ok || pt_store_blame(array->store, array->node->path, err);
 }
 
+bool pt_check_not_ragged(const pt_array *array, pt_error *err) {
+    if (!pt_is_ragged(array->format, array->node)) return true;
+    *err = *array->node->unreadable;
+    return false;
+}
+
 bool pt_array_resolve(const pantile_array *handle, pt_array *array, pt_error *err) {
     if (!pt_array_resolve_any(handle, array, err)) return false;
+    if (!pt_check_not_ragged(array, err)) return false;
     if (!array->node->text_width) return true;
     pt_error_set(err, PT_E_UNSUPPORTED, "it holds text (%s), and no numbers", pt_cell_name(array->node).text);
     return pt_store_blame(array->store, array->node->path, err);
@@ -121,7 +129,7 @@ bool pt_dataset_refuse_name(const pantile_dataset *dataset, const char *name, pt
 
 bool pt_array_at(pantile_dataset *dataset, int position, pantile_array **array, pt_error *err) {
     const pt_node *node = dataset->catalog.nodes[position];
-    if (node->unreadable && !node->text_width) {
+    if (node->unreadable && !node->text_width && !pt_is_ragged(dataset->format, node)) {
         *err = *node->unreadable;
         return false;
     }
@@ -153,7 +161,7 @@ const char *pantile_array_name(const pantile_array *handle) {
 
 pantile_type pantile_array_type(const pantile_array *handle) {
     pt_array array;
-    look_at(handle, &array);
+    if (look_at(handle, &array) && pt_is_ragged(array.format, array.node)) return PANTILE_RAGGED;
     return array.node->text_width ? PANTILE_TEXT : (pantile_type)pt_array_type(&array);
 }
 

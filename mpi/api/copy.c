@@ -20,7 +20,7 @@ static bool check_copy(const pantile_array *source, const pantile_array *target,
     if (source->dataset->context != target->dataset->context)
         return pt_fail(err, PT_E_ARGUMENT, "the arrays are of different contexts");
     if (!pt_array_resolve_any(source, from, err) || !pt_array_resolve_any(target, to, err) ||
-        !pt_check_source(from, err) || !pt_check_target(target, to, err))
+        !pt_check_not_ragged(from, err) || !pt_check_source(from, err) || !pt_check_target(target, to, err))
         return false;
     pt_view view;
     pt_box given, room;

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "drivers/format/columns.h"
 #include "drivers/format/json.h"
 #include "drivers/format/summaries.h"
 #include "mpi/api/archive.h"
@@ -47,7 +48,8 @@ pt_summary_recipe pt_dataset_summaries(const pantile_dataset *dataset, const pt_
     if (!array->type || !pt_conventions_apply(array, &meaning, &unknown)) return (pt_summary_recipe){0};
     pt_summary_recipe recipe = {dataset->options.summaries, .markers = meaning.markers};
     memcpy(recipe.marker, meaning.marker, sizeof recipe.marker);
-    if (!dataset->format->layering) recipe.wanted = pt_summary_block_size(dataset->format, array, &recipe) > 0;
+    if (!dataset->format->layering && !pt_format_is_table(dataset->format))
+        recipe.wanted = pt_summary_block_size(dataset->format, array, &recipe) > 0;
     return recipe;
 }
 
@@ -102,6 +104,19 @@ static bool start_packing(pantile_dataset *dataset, pt_error *err) {
     return pt_team_agree(&engine->team, dataset->packing || pt_fail_memory(err), err);
 }
 
+static bool find_format(pantile_dataset *dataset, const char *uri, pt_open_purpose purpose, pt_error *err) {
+    const pt_store *store = dataset->store;
+    const pt_format *guess = pt_format_for("", store->name, err);
+    pt_overview overview = {0};
+    if (!dataset->writable && store->ops->complete && store->ops->claim && (!guess || guess == &pt_parquet_format))
+        dataset->overview = &overview;
+    bool ok = (pt_names_many(uri) || pt_read_catalog(dataset, purpose, &dataset->format, &dataset->catalog, err)) &&
+              (dataset->format || dataset->writable || pt_open_archive(dataset, uri, err));
+    dataset->overview = NULL;
+    free(overview.names);
+    return ok;
+}
+
 static bool open_existing(pantile_dataset *dataset, const char *uri, pt_error *err) {
     pt_engine *engine = &dataset->context->engine;
     pt_store *store = dataset->store;
@@ -110,9 +125,7 @@ static bool open_existing(pantile_dataset *dataset, const char *uri, pt_error *e
     pt_open_purpose purpose = trusts ? PT_OPEN_TO_READ : dataset->marked ? PT_OPEN_AFTER_KILL : PT_OPEN_TO_WRITE;
     if (engine->team.rank == 0 && store->ops->identity) dataset->identity = store->ops->identity(store);
     dataset->checked = pt_now();
-    if (!pt_names_many(uri) && !pt_read_catalog(dataset, purpose, &dataset->format, &dataset->catalog, err))
-        return false;
-    if (!dataset->format && !dataset->writable && !pt_open_archive(dataset, uri, err)) return false;
+    if (!find_format(dataset, uri, purpose, err)) return false;
     store = dataset->store;
     if (!dataset->format) return refuse_stranger(dataset, err);
     if (dataset->options.at != PT_AUTO && !dataset->format->layering)

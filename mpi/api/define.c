@@ -238,7 +238,7 @@ pantile_status pantile_define_like(pantile_dataset *dataset, const char *name, p
     definition d = begin(dataset, name, true);
     d.model = model;
     d.hint.largest_shard = pt_times(engine->least_memory / 4 + 1, engine->team.size);
-    bool ok = pt_array_resolve_any(model, &source, &err) &&
+    bool ok = pt_array_resolve_any(model, &source, &err) && pt_check_not_ragged(&source, &err) &&
               pt_options_parse(&d.options, options, PT_FOR_DEFINE, &err) && take_after(&d, &source, source_tile, &err);
     return define(&d, ok, array, &err);
 }

@@ -1,4 +1,5 @@
 /* A dataset's description for programs; docs/command.md lists its members. */
+#include "drivers/format/columns.h"
 #include "drivers/format/dtype.h"
 #include "drivers/format/json.h"
 #include "drivers/format/tiledb/tiledb.h"
@@ -33,18 +34,20 @@ static bool put_storage(json_object *object, const pt_node *array) {
            pt_json_put(object, "order", pt_json_from_shape(grid->ndim, order)) &&
            put_text(object, "codec",
                     *array->decoder.name ? array->decoder.name : pt_chain_describe(&array->chain).text) &&
-           pt_json_put(object, "fill", pt_json_from_value(array->fill.bytes, array->type));
+           (!array->type || pt_json_put(object, "fill", pt_json_from_value(array->fill.bytes, array->type)));
 }
 
-static bool put_node(json_object *root, const pt_node *node) {
+static bool put_node(json_object *root, const pt_node *node, bool ragged) {
     json_object *object = json_object_new_object();
+    bool refused = node->unreadable && !ragged;
     if (!pt_json_put(pt_json_member(root, node->is_array ? "arrays" : "groups"), node->path, object)) return false;
     if (node->is_array && !(put_text(object, "type", pt_cell_name(node).text) &&
                             pt_json_put(object, "shape", pt_json_from_shape(node->grid.ndim, node->grid.shape)) &&
-                            put_names(object, node) && (node->unreadable || put_storage(object, node))))
+                            put_names(object, node) && (refused || put_storage(object, node))))
         return false;
     if (node->unlimited && !pt_json_put(object, "unlimited", json_object_new_int64(node->unlimited))) return false;
-    return (!node->unreadable || node->text_width || put_text(object, "unreadable", node->unreadable->text)) &&
+    if (ragged && !pt_json_put(object, "ragged", json_object_new_boolean(true))) return false;
+    return (!refused || node->text_width || put_text(object, "unreadable", node->unreadable->text)) &&
            pt_json_put(object, "attributes", json_object_get(node->attributes));
 }
 
@@ -55,11 +58,12 @@ pantile_status pantile_describe(pantile_dataset *dataset, const char **json) {
     bool ok = put_text(root, "uri", dataset->store->name) &&
               put_text(root, "format", catalog->flavour ? catalog->flavour : dataset->format->name) &&
               pt_json_put(root, "holds_groups", json_object_new_boolean(dataset->format->has_groups)) &&
+              (!pt_format_is_table(dataset->format) || pt_json_put(root, "table", json_object_new_boolean(true))) &&
               pt_json_put(root, "groups", json_object_new_object()) &&
               pt_json_put(root, "arrays", json_object_new_object());
     for (int i = 0; ok && i < catalog->count; i++) {
         const pt_node *node = catalog->nodes[i];
-        ok = put_node(root, node) &&
+        ok = put_node(root, node, pt_is_ragged(dataset->format, node)) &&
              (dataset->format != &pt_tiledb_format || !node->is_array || node->unreadable ||
               pt_tiledb_describe(node, pt_json_member(pt_json_member(root, "arrays"), node->path)));
     }

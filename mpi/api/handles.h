@@ -7,6 +7,7 @@
 #include "mpi/api/publish.h"
 #include "mpi/engine/packing.h"
 #include "mpi/engine/parted.h"
+#include "mpi/engine/source.h"
 #include "mpi/engine/tiles.h"
 #include "mpi/include/pantile.h"
 
@@ -95,6 +96,7 @@ struct pantile_dataset {
     json_object *phony_names;  /* NULL until a copy needs them */
     LIST_HEAD(, pantile_array) arrays;
     LIST_ENTRY(pantile_dataset) link;
+    pt_overview *overview; /* NULL but while its format is being found out */
 };
 
 typedef struct pt_view_condition pt_view_condition;
@@ -242,6 +244,7 @@ bool pt_dataset_refuse_name(const pantile_dataset *dataset, const char *name, pt
 PT_MUST_USE bool pt_array_resolve(const pantile_array *handle, pt_array *array, pt_error *err);
 /* The same, but it takes an array of text too. */
 PT_MUST_USE bool pt_array_resolve_any(const pantile_array *handle, pt_array *array, pt_error *err);
+PT_MUST_USE bool pt_check_not_ragged(const pt_array *array, pt_error *err);
 /* The same on all ranks for the same array and selection. */
 uint64_t pt_array_digest(const pantile_array *handle);
 /* True where an open batch still had it. */

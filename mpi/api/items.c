@@ -147,7 +147,7 @@ static bool move_boxes(void *owner, const pt_item *items, int count, pt_error *e
     const operation *op = owner;
     pt_engine *engine = &op->context->engine;
     if (op->transfers->verb != PT_DO_READ) return pt_write_items(op->context, items, count, err);
-    return items->array.reduction ? pt_reduce(engine, items, err) : pt_read(engine, items, count, err);
+    return items->array.reduction ? pt_reduce(engine, items, count, err) : pt_read(engine, items, count, err);
 }
 
 static bool run(operation *op, pt_error *err) {

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "drivers/format/parquet/parquet.h"
 #include "mpi/api/archive.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/tape.h"
@@ -12,6 +13,7 @@ typedef struct {
     int64_t at;
     const pt_format **format;
     pt_catalog *catalog;
+    pt_overview *overview; /* or NULL */
 } opening;
 
 static bool try_formats(void *owner, pt_source *source, pt_error *err) {
@@ -19,13 +21,21 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
     const pt_format **format = self->format;
     bool recognised = false;
     source->at = self->at;
+    ((pt_own_source *)source)->overview = self->overview;
+    if (self->archive && *format == &pt_parquet_format) {
+        const pt_archive_wish *wish = self->archive;
+        bool ok = pt_parquet_open_files(self->catalog, source, wish->keys, wish->size, wish->sifts, err);
+        if (!self->catalog->count) *format = NULL;
+        return ok;
+    }
     if (self->archive) {
         bool ok = pt_archive_open(self->catalog, source, self->archive, err);
         *format = self->catalog->count ? &pt_archive_format : NULL;
         return ok;
     }
     /* The suffix is only a guess, but each wrong one costs requests. */
-    const pt_format *guess = *format = pt_format_for("", source->store->name, err);
+    const char *name = source->store->name;
+    const pt_format *guess = *format = pt_parquet_has_suffix(name) ? &pt_parquet_format : pt_format_for("", name, err);
     if (guess && !guess->open(self->catalog, source, self->purpose, &recognised, err)) return false;
     for (int i = 0; !recognised && (*format = pt_format_at(i)); i++)
         if (*format != guess && !(*format)->open(self->catalog, source, self->purpose, &recognised, err)) return false;
@@ -34,14 +44,14 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
 
 bool pt_read_catalog(const pantile_dataset *dataset, pt_open_purpose purpose, const pt_format **format,
                      pt_catalog *catalog, pt_error *err) {
-    opening self = {NULL, purpose, dataset->options.at, format, catalog};
+    opening self = {NULL, purpose, dataset->options.at, format, catalog, dataset->overview};
     *format = NULL;
     return pt_read_on_all(&dataset->context->engine, dataset->store, try_formats, &self, err);
 }
 
-bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, pt_error *err) {
-    opening self = {wish, PT_OPEN_TO_READ, PT_AUTO, &dataset->format, &dataset->catalog};
-    dataset->format = NULL;
+bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, bool is_table, pt_error *err) {
+    opening self = {wish, PT_OPEN_TO_READ, PT_AUTO, &dataset->format, &dataset->catalog, NULL};
+    dataset->format = is_table ? &pt_parquet_format : NULL;
     return pt_read_on_all(&dataset->context->engine, dataset->store, try_formats, &self, err);
 }
 
@@ -107,8 +117,10 @@ static bool clear_doubt(pantile_dataset *dataset, int position, pt_error *err) {
  * could have removed was absent, and otherwise now and then, so that small reads stay cheap. */
 bool pt_dataset_check_current(pantile_dataset *dataset, int position, pt_error *err) {
     enum { SAME, DOUBTED, UNKNOWN, REPLACED, TRUSTED_SECONDS = 10 };
-    /* An archive checks each of its files as it finds tiles there, and layers are never changed or named again. */
-    if (dataset->writable || dataset->format == &pt_archive_format || dataset->format->layering) return true;
+    /* Archives and tables check each of their files as they use it, and layers are never changed or named again. */
+    if (dataset->writable || dataset->format == &pt_archive_format || dataset->format == &pt_parquet_format ||
+        dataset->format->layering)
+        return true;
     const pt_team *team = &dataset->context->engine.team;
     pt_store *store = dataset->store;
     const pt_node *node = dataset->catalog.nodes[position];

@@ -101,7 +101,7 @@ static int count_together(const pt_transfer *transfers, int count) {
     bool reads = transfers->verb == PT_DO_READ;
     for (int i = 1; i < count; i++) {
         const pantile_array *array = transfers[i].array;
-        if (reads != (transfers[i].verb == PT_DO_READ) || array->reduces || transfers->array->reduces) return i;
+        if (reads != (transfers[i].verb == PT_DO_READ) || array->reduces != transfers->array->reduces) return i;
         for (int earlier = 0; !reads && earlier < i; earlier++)
             if (transfers[earlier].array->dataset == array->dataset &&
                 transfers[earlier].array->position == array->position)

@@ -14,7 +14,7 @@ typedef struct {
 } copier;
 
 static bool read_pass(copier *c, pt_error *err) {
-    return c->from.array.reduction ? pt_reduce(c->engine, &c->from, err) : pt_read(c->engine, &c->from, 1, err);
+    return c->from.array.reduction ? pt_reduce(c->engine, &c->from, 1, err) : pt_read(c->engine, &c->from, 1, err);
 }
 
 static bool add_boxes(const copier *c, const int64_t *pass, pt_layout *layout, pt_error *err) {

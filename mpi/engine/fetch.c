@@ -1,10 +1,13 @@
 #include "mpi/engine/fetch.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
+#include "drivers/format/columns.h"
 #include "mpi/engine/layers.h"
 
 enum { MOST_MERGED = 4096, FEWEST_REQUESTS = 10 };
+enum { CHUNK_TRAILER = 256, REQUEST_COST = 16 << 10 }; /* in bytes */
 
 struct pt_fetch {
     pt_job job;
@@ -158,6 +161,31 @@ static spot_run find_run(const pt_fetcher *fetcher, const pt_array *array, int64
     return run;
 }
 
+/* A table's columns lie side by side in a file, so a run may have tiles of several. It takes unwanted bytes along where
+ * they are fewer than the wanted ones or cost less than requests would, but not past a row group of another rank. */
+static spot_run find_table_run(const pt_fetcher *fetcher, const pt_array *array, int64_t enough, int64_t most) {
+    const pt_spot *spots = fetcher->spots->entries, *first = spots + fetcher->started;
+    const pt_columns *columns = array->format->columns;
+    const void *object = columns->home(array->node, first->tile).object;
+    spot_run run = {fetcher->started + 1, 1, first->extent};
+    int64_t low = first->extent.offset, high = low + first->extent.size, wanted = first->extent.size, tiles = 1;
+    int64_t end = pt_min(fetcher->spots->count, fetcher->started + MOST_MERGED), gap = array->store->merge_gap;
+    for (const pt_spot *spot = first + 1; spot < spots + end && (wanted < enough || run.tiles < tiles); spot++) {
+        if (llabs(spot->tile - spot[-1].tile) > 1) gap = 0;
+        if (spot->extent.size == PT_ABSENT) continue;
+        const pt_array *other = &fetcher->items[spot->item].array;
+        if (other->format != array->format || columns->home(other->node, spot->tile).object != object) break;
+        low = pt_min(low, spot->extent.offset);
+        high = pt_max(high, spot->extent.offset + spot->extent.size);
+        if (high - low > most) break;
+        wanted += spot->extent.size;
+        /* Some writers put a copy of its metadata after each chunk. */
+        int64_t tolerated = pt_max(pt_min(wanted, gap), tiles++ * pt_clamp(gap, CHUNK_TRAILER, REQUEST_COST));
+        if (high - low - wanted <= tolerated) run = (spot_run){spot - spots + 1, tiles, {low, high - low}};
+    }
+    return run;
+}
+
 static void line_up(pt_fetcher *fetcher, pt_fetch *fetch, const pt_array *array, int64_t end) {
     fetch->array = array;
     fetch->end = fetcher->started = end;
@@ -178,7 +206,8 @@ static bool start_fetch(pt_fetcher *fetcher, pt_flow *flow, const pt_spot *spot)
     const pt_array *array = &fetcher->items[spot->item].array;
     int64_t enough = good_size(fetcher, array->store),
             longest = array->store->request_size + 7 * array->store->merge_gap;
-    spot_run run = find_run(fetcher, array, enough, pt_min(longest, pt_flow_spare(flow) / 8));
+    spot_run run = (pt_format_is_table(array->format) ? find_table_run : find_run)(
+        fetcher, array, enough, pt_min(longest, pt_flow_spare(flow) / 8));
     pt_fetch *fetch = pt_flow_admit(flow, job_size(array, run.extent.size), NULL);
     if (!fetch) return false;
     line_up(fetcher, fetch, array, run.end);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "drivers/format/columns.h"
 #include "drivers/format/summaries.h"
 #include "mpi/engine/layers.h"
 #include "mpi/engine/packing.h"
@@ -97,6 +98,11 @@ static bool locate_one(const pt_array *array, pt_spot *spot, const uint8_t *inde
         return pt_array_blame(array, tile, err);
     /* A file may grow under its readers, but an object can only be replaced. */
     if (!index && array->store->part_size) spot->version = array->node->version;
+    if (pt_format_is_table(array->format)) {
+        const pt_columns *columns = array->format->columns;
+        spot->version = columns->home(array->node, spot->tile).version;
+        if (array->summaries.wanted) spot->summary = columns->summary(array->node, spot->tile, &array->summaries);
+    }
     return pt_check_spot(array, spot, err);
 }
 

@@ -12,8 +12,8 @@ PT_MUST_USE bool pt_write(pt_engine *engine, const pt_item *items, int count, pt
 /* Writes the fill value to boxes of the whole array, each from the rank that it names. They need no order or tree. */
 PT_MUST_USE bool pt_write_fill(pt_engine *engine, const pt_array *array, const pt_box_set *boxes, pt_error *err);
 
-/* Reads an item whose array has a reduction. */
-PT_MUST_USE bool pt_reduce(pt_engine *engine, const pt_item *item, pt_error *err);
+/* Reads items whose arrays have reductions. Neighbours over the same rows of a table share one pass. */
+PT_MUST_USE bool pt_reduce(pt_engine *engine, const pt_item *items, int count, pt_error *err);
 
 /* Between arrays of one shape, in as many passes as the memory budget asks for. */
 PT_MUST_USE bool pt_copy(pt_engine *engine, const pt_array *source, const pt_array *target, pt_error *err);

@@ -1,8 +1,13 @@
 /* Reducing: block by block, ranks reduce their leaves, join the columns that they share, and deliver the results. */
+#include <stdlib.h>
+
+#include "drivers/format/columns.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/reducer.h"
 #include "mpi/engine/shortcut.h"
 #include "mpi/engine/sieve.h"
+
+enum { MOST_IN_PASS = 1024 };
 
 typedef struct {
     pt_node_job base;
@@ -10,10 +15,18 @@ typedef struct {
     pt_claim claims[];
 } leaf_job;
 
+/* Reductions with the same tree, which take turns leaf by leaf. */
+typedef struct {
+    pt_item *items;
+    pt_reducer *reducers;
+    int count;
+} pass;
+
 /* Leaves whose tiles are located together. Rounds keep the list of tiles within the budget. */
 typedef struct {
-    pt_reducer *reducer;
+    const pass *pass;
     int64_t next, end; /* leaves of the block */
+    int turn;          /* the reducer whose leaf is next */
     pt_list spots;
     pt_fetcher fetcher;
 } leaf_round;
@@ -93,27 +106,30 @@ static void show_progress(const pt_reducer *reducer, int64_t leaf) {
 static pt_admission admit(pt_flow *flow, void *operation) {
     leaf_round *round = operation;
     if (round->next == round->end) return PT_NO_MORE;
-    pt_tree_node node = leaf_node(&round->reducer->block, round->next);
-    int64_t tiles = pt_tree_leaf_size(&round->reducer->tree, node.index);
+    pt_reducer *reducer = &round->pass->reducers[round->turn];
+    pt_tree_node node = leaf_node(&reducer->block, round->next);
+    int64_t tiles = pt_tree_leaf_size(&reducer->tree, node.index);
     if (!pt_fetcher_reach(&round->fetcher, flow, tiles)) return PT_NOT_NOW;
-    leaf_job *self = pt_node_admit(flow, round->reducer, node, leaf_job_size(tiles), start_leaf);
+    leaf_job *self = pt_node_admit(flow, reducer, node, leaf_job_size(tiles), start_leaf);
     if (!self) return PT_NOT_NOW;
     for (; self->tiles < tiles; self->tiles++)
         pt_fetcher_claim(&round->fetcher, &self->base.job, &self->claims[self->tiles]);
-    show_progress(round->reducer, ++round->next);
+    round->turn = (round->turn + 1) % round->pass->count;
+    if (!round->turn) show_progress(reducer, ++round->next);
     return PT_ADMITTED;
 }
 
 static bool list_tiles(leaf_round *round, pt_error *err) {
-    const pt_tree *tree = &round->reducer->tree;
+    const pt_reducer *first = round->pass->reducers;
     for (int64_t leaf = round->next; leaf < round->end; leaf++) {
-        pt_tree_node node = leaf_node(&round->reducer->block, leaf);
-        int64_t count = pt_tree_leaf_size(tree, node.index), tile[PT_MAX_DIMS];
-        pt_spot *spots = pt_list_add(&round->spots, count, err);
+        pt_tree_node node = leaf_node(&first->block, leaf);
+        int64_t count = pt_tree_leaf_size(&first->tree, node.index), tile[PT_MAX_DIMS];
+        pt_spot *spots = pt_list_add(&round->spots, count * round->pass->count, err);
         if (!spots) return false;
-        for (int64_t i = 0; i < count; i++) {
-            pt_tree_leaf_tile(tree, node.column, node.index, i, tile);
-            spots[i].tile = pt_grid_tile_number(tree->grid, tile);
+        for (int64_t i = 0; i < count * round->pass->count; i++) {
+            pt_tree_leaf_tile(&first->tree, node.column, node.index, i % count, tile);
+            spots[i].item = i / count;
+            spots[i].tile = pt_grid_tile_number(first->tree.grid, tile);
         }
     }
     return true;
@@ -140,38 +156,58 @@ static int64_t waiting_cost(const pt_engine *engine, const pt_array *array, cons
     return (ranks > 1 ? 2 : 1) * levels * node_cost(array, tree);
 }
 
-static bool run_round(pt_reducer *reducer, int64_t first, int64_t end, pt_error *err) {
-    pt_engine *engine = reducer->engine;
-    const pt_array *array = &reducer->item->array;
-    leaf_round round = {reducer, first, end, .spots = PT_LIST_OF(pt_spot, &engine->pool)};
-    round.fetcher = (pt_fetcher){engine, reducer->item, .spots = &round.spots};
-    pt_flow_needs needs = leaf_needs(array, &reducer->tree);
-    needs.jobs += waiting_cost(engine, array, &reducer->tree);
+static pt_flow_needs pass_needs(const pass *p) {
+    pt_flow_needs all = {.collective = true};
+    int64_t waiting = 0;
+    for (const pt_reducer *reducer = p->reducers; reducer < p->reducers + p->count; reducer++) {
+        pt_flow_needs own = leaf_needs(&reducer->item->array, &reducer->tree);
+        all.coder.decode = pt_max(all.coder.decode, own.coder.decode);
+        all.coder.decode_library = pt_max(all.coder.decode_library, own.coder.decode_library);
+        all.jobs = pt_max(all.jobs, own.jobs);
+        all.read_ahead = own.read_ahead;
+        waiting += waiting_cost(reducer->engine, &reducer->item->array, &reducer->tree);
+    }
+    all.jobs += waiting;
+    return all;
+}
+
+static bool run_round(const pass *p, int64_t first, int64_t end, pt_error *err) {
+    pt_engine *engine = p->reducers->engine;
+    pt_sieve *sieve = p->items->array.sieve;
+    leaf_round round = {p, first, end, .spots = PT_LIST_OF(pt_spot, &engine->pool)};
+    round.fetcher = (pt_fetcher){engine, p->items, .spots = &round.spots};
+    pt_flow_needs needs = pass_needs(p);
     bool ok = pt_team_agree(&engine->team, list_tiles(&round, err), err) &&
-              pt_locate(engine, reducer->item, 1, &round.spots, NULL, 0, err) &&
-              (!array->sieve || pt_sieve_sift(array->sieve, &round.spots, 0, round.spots.count, err));
-    if (ok) pt_shortcut_skip(array, &round.spots);
+              pt_locate(engine, p->items, p->count, &round.spots, NULL, 0, err) &&
+              (!sieve || pt_sieve_sift(sieve, &round.spots, 0, round.spots.count, err));
+    if (ok) pt_shortcut_skip(p->items, &round.spots);
     ok = ok && pt_flow_run(engine, &needs, admit, &round, err);
     pt_list_free(&round.spots);
     return ok;
 }
 
-static bool run_block(pt_reducer *reducer, int64_t round_leaves, pt_error *err) {
-    pt_engine *engine = reducer->engine;
-    const pt_tree_block *block = &reducer->block;
-    int64_t first = pt_block_first_leaf(block, engine->team.rank),
-            end = pt_block_first_leaf(block, engine->team.rank + 1);
-    reducer->first_held = block->first_column + pt_divide_up(first, block->leaves);
-    int64_t size =
-        (block->first_column + pt_divide_up(end, block->leaves) - reducer->first_held) * reducer->column_size;
-    reducer->results = pt_pool_take(&engine->pool, size);
-    bool ok = pt_team_agree(&engine->team, reducer->results || pt_fail_memory(err), err);
+static bool run_block(const pass *p, pt_tree_block block, int64_t round_leaves, pt_error *err) {
+    pt_engine *engine = p->reducers->engine;
+    pt_reducer *last = p->reducers + p->count;
+    int64_t first = pt_block_first_leaf(&block, engine->team.rank),
+            end = pt_block_first_leaf(&block, engine->team.rank + 1);
+    int64_t held = pt_divide_up(end, block.leaves) - pt_divide_up(first, block.leaves);
+    bool ok = true;
+    for (pt_reducer *reducer = p->reducers; reducer < last; reducer++) {
+        reducer->block = block;
+        reducer->first_held = block.first_column + pt_divide_up(first, block.leaves);
+        reducer->results = pt_pool_take(&engine->pool, held * reducer->column_size);
+        ok = ok && reducer->results;
+    }
+    ok = pt_team_agree(&engine->team, ok || pt_fail_memory(err), err);
     /* Rank 0 has the most leaves. */
-    for (int64_t done = 0; ok && done < pt_block_first_leaf(block, 1); done += round_leaves)
-        ok = run_round(reducer, pt_min(end, first + done), pt_min(end, first + done + round_leaves), err);
-    ok = ok && pt_reducer_join(reducer, err) && pt_reducer_deliver(reducer, err);
-    pt_reducer_drop_parked(reducer);
-    pt_pool_give(&engine->pool, reducer->results, size);
+    for (int64_t done = 0; ok && done < pt_block_first_leaf(&block, 1); done += round_leaves)
+        ok = run_round(p, pt_min(end, first + done), pt_min(end, first + done + round_leaves), err);
+    for (pt_reducer *reducer = p->reducers; reducer < last; reducer++) {
+        ok = ok && pt_reducer_join(reducer, err) && pt_reducer_deliver(reducer, err);
+        pt_reducer_drop_parked(reducer);
+        pt_pool_give(&engine->pool, reducer->results, held * reducer->column_size);
+    }
     return ok;
 }
 
@@ -190,6 +226,10 @@ static int64_t least_for(const pt_engine *engine, const pt_array *array, const p
 
 static void plant_tree(pt_tree *tree, const pt_array *array, const pt_box *wanted) {
     pt_tree_init(tree, &array->node->grid, pt_type_size(array->node->type), &array->view, array->reduced, wanted);
+    if (!pt_format_is_table(array->format)) return;
+    /* Columns of any width then keep in step, and each row group is decoded as soon as it is there. */
+    tree->leaf_tiles = 1;
+    tree->leaves = pt_max(1, pt_box_cells(&tree->depth));
 }
 
 static pt_tree whole_tree(const pt_array *array) {
@@ -212,32 +252,80 @@ int64_t pt_reduce_batch(const pt_array *array) {
     return pt_max(1, pt_tree_leaf_size(&tree, 0));
 }
 
-bool pt_reduce(pt_engine *engine, const pt_item *item, pt_error *err) {
-    pt_item own = *item;
-    pt_array *array = &own.array;
-    pt_reducer reducer = {engine, &own, .reduction = array->reduction};
-    const pt_tree *tree = &reducer.tree;
+/* Each condition has a sieve, and so a pass, of its own. */
+static bool is_in_step(const pt_array *a, const pt_array *b) {
+    return pt_format_is_table(a->format) && a->node->grid.edges && a->node->grid.edges == b->node->grid.edges &&
+           !a->where && !b->where && a->reduced && b->reduced && *a->view.start == *b->view.start &&
+           *a->view.step == *b->view.step && *a->view.length == *b->view.length;
+}
+
+/* False where no rank wants any of the result. */
+static bool enlist(pass *p, pt_engine *engine, const pt_item *item) {
     pt_box wanted;
-    if (!pt_box_set_bounds(&item->layout->all, &wanted)) return true;
-    plant_tree(&reducer.tree, array, &wanted);
+    if (!pt_box_set_bounds(&item->layout->all, &wanted)) return false;
+    pt_reducer *reducer = &p->reducers[p->count];
+    p->items[p->count] = *item;
+    *reducer = (pt_reducer){engine, &p->items[p->count++], .reduction = item->array.reduction};
+    plant_tree(&reducer->tree, &item->array, &wanted);
+    reducer->column_size = column_size(&item->array, &reducer->tree);
+    return true;
+}
+
+/* Adds those of the next items that keep in step, as far as half of the spare memory goes. */
+static void take_along(pass *p, const pt_item *item, const pt_item *end, int64_t *spare) {
+    pt_engine *engine = p->reducers->engine;
+    const pt_array *first = &p->items->array;
+    pt_flow_needs needs = pass_needs(p);
+    int64_t alone = pt_flow_least(engine, &needs), taken = 0;
+    for (; item < end && is_in_step(first, &item->array) && enlist(p, engine, item); item++) {
+        needs = pass_needs(p);
+        int64_t cost = pt_flow_least(engine, &needs) - alone +
+                       (p->count - 1) * (PT_SPOT_COST + pt_pool_cost(p->reducers[p->count - 1].column_size + 16));
+        if (cost > *spare / 2) {
+            p->count--;
+            break;
+        }
+        taken = cost;
+    }
+    *spare -= taken;
+}
+
+static bool run_pass(pass *p, const pt_item *next, const pt_item *end, pt_error *err) {
+    pt_engine *engine = p->reducers->engine;
+    pt_array *array = &p->items->array;
+    const pt_tree *tree = &p->reducers->tree;
     if (pt_partial_size(array->reduction, tree->most_cells) > INT32_MAX)
         return pt_fail(err, PT_E_LIMIT,
                        "one tile's part of the result is past the limit of 2 GiB; copy to smaller tiles");
     int64_t spare, ranks = engine->team.size, columns = pt_box_cells(&tree->columns);
     if (!pt_engine_afford(engine, least_for(engine, array, tree), &spare, err)) return false;
+    take_along(p, next, end, &spare);
 
-    reducer.column_size = column_size(array, tree);
-    int64_t block_columns = pt_times(ranks, 1 + pt_min(spare / 4, 64 * PT_MIB) / reducer.column_size);
-    int64_t round_leaves = 1 + spare / 8 / pt_min(ranks, 16) / PT_SPOT_COST / tree->leaf_tiles;
+    int64_t block_columns = pt_times(ranks, 1 + pt_min(spare / 4, 64 * PT_MIB) / p->reducers->column_size);
+    int64_t round_leaves = 1 + spare / 8 / pt_min(ranks, 16) / PT_SPOT_COST / tree->leaf_tiles / p->count;
     int64_t batch = pt_max(1, pt_tree_leaf_size(tree, 0));
     pt_sieve *opened;
     if (!pt_sieve_open(engine, array, batch, 0, spare / 4, &opened, err)) return false;
     if (array->sieve) round_leaves = pt_min(round_leaves, pt_sieve_batch(array->sieve, spare / 8) / batch);
     bool ok = true;
-    for (int64_t first = 0; ok && first < columns; first += block_columns) {
-        reducer.block = (pt_tree_block){first, pt_min(block_columns, columns - first), tree->leaves, (int)ranks};
-        ok = run_block(&reducer, round_leaves, err);
-    }
+    for (int64_t first = 0; ok && first < columns; first += block_columns)
+        ok = run_block(p, (pt_tree_block){first, pt_min(block_columns, columns - first), tree->leaves, (int)ranks},
+                       round_leaves, err);
     pt_sieve_close(&opened);
+    return ok;
+}
+
+bool pt_reduce(pt_engine *engine, const pt_item *items, int count, pt_error *err) {
+    int room = (int)pt_min(count, MOST_IN_PASS);
+    pass p = {malloc((size_t)room * sizeof *p.items), .reducers = malloc((size_t)room * sizeof *p.reducers)};
+    bool ok =
+        pt_team_agree(&engine->team, (p.items && p.reducers) || pt_fail_memory(err), err) && p.items && p.reducers;
+    for (int done = 0; ok && done < count; done += (int)pt_max(1, p.count)) {
+        p.count = 0;
+        ok = !enlist(&p, engine, &items[done]) ||
+             run_pass(&p, items + done + 1, items + pt_min(count, done + room), err);
+    }
+    free(p.reducers);
+    free(p.items);
     return ok;
 }

@@ -61,12 +61,12 @@ static bool find_tally(const pt_array *array, const pt_spot *spot, int64_t *coun
                                              : real_extreme(array, summary, extreme);
 }
 
-void pt_shortcut_skip(const pt_array *array, pt_list *spots) {
+void pt_shortcut_skip(const pt_item *items, pt_list *spots) {
     int64_t count;
     pt_wide extreme;
     for (int64_t i = 0; i < spots->count; i++) {
         pt_spot *spot = (pt_spot *)spots->entries + i;
-        if (find_tally(array, spot, &count, &extreme)) spot->extent.size = PT_ABSENT;
+        if (find_tally(&items[spot->item].array, spot, &count, &extreme)) spot->extent.size = PT_ABSENT;
     }
 }
 

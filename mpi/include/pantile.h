@@ -79,7 +79,8 @@ enum {
     PANTILE_F64 = 12,
     PANTILE_C64 = 13, /* two floats */
     PANTILE_C128 = 14,
-    PANTILE_TEXT = -1 /* only from pantile_array_type: characters or strings, which are copied whole */
+    PANTILE_TEXT = -1,  /* only from pantile_array_type: characters or strings, which are copied whole */
+    PANTILE_RAGGED = -2 /* likewise: a column of strings, lists or structs, which is read as a table */
 };
 
 /* 0 and "unknown" for what is no type. Names are NumPy's, such as "float32". */

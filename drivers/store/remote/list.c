@@ -104,7 +104,7 @@ static void hand_over(listing *self) {
     }
     request->moved = end - (char *)request->data;
     request->found = true;
-    request->version = !*self->token;
+    request->version = !*self->token && !self->truncated;
 }
 
 static void free_listing(listing *self) {
@@ -116,7 +116,7 @@ static void free_listing(listing *self) {
 
 static void ended(pt_call *call) {
     listing *self = (listing *)call;
-    if (!call->status && self->truncated && (self->request || *self->object.name)) {
+    if (!call->status && self->truncated && (self->request ? !self->request->part : *self->object.name)) {
         memcpy(self->token, self->next_token, TOKEN_SIZE);
         self->page_start = self->names.count;
         pt_call_start(call->lane, call);
