@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/parquet/parquet.h"
+#include "drivers/format/tiledb/tiledb.h"
 #include "mpi/api/archive.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/tape.h"
@@ -37,6 +38,8 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
     const char *name = source->store->name;
     const pt_format *guess = *format = pt_parquet_has_suffix(name) ? &pt_parquet_format : pt_format_for("", name, err);
     if (guess && !guess->open(self->catalog, source, self->purpose, &recognised, err)) return false;
+    if (!guess && !pt_tiledb_open_bare(self->catalog, source, self->purpose, &recognised, err)) return false;
+    if (!guess && recognised) *format = &pt_tiledb_format;
     for (int i = 0; !recognised && (*format = pt_format_at(i)); i++)
         if (*format != guess && !(*format)->open(self->catalog, source, self->purpose, &recognised, err)) return false;
     return true;

@@ -3,9 +3,9 @@
 #include "mpi/engine/packing.h"
 #include "mpi/engine/stream.h"
 
-#define USEFUL_ROUND (64 * PT_MIB) /* ranks wait for each other once a round */
-#define USEFUL_HAND (32 * PT_MIB)
-#define PATCH_SIZE (4 * PT_MIB)
+#define USEFUL_ROUND (64 * PT_MIB) /* ranks wait for each other once a round, and in a bucket for its parts */
+#define USEFUL_HAND (16 * PT_MIB)  /* hands are even, so longer ones would only leave the caches */
+#define PATCH_SIZE PT_MIB
 
 /* What the ranks tell each other after a round: its bytes, and the first task for which the next has no room. */
 enum { BYTES, ITEM, BOX, ROUND, FACTS };
@@ -27,6 +27,7 @@ struct pt_packer {
     int64_t noted, settled; /* notes so far, and those whose offsets are the object's */
     pt_list reachable;      /* the schedule's spots up to the round's end */
     pt_list starts;         /* of each rank's leaving bytes, and their end */
+    int64_t first_task;     /* of the round */
     pt_extent leaving;      /* what is left of this rank's */
 
     /* In a file with a sequence, a round is one of its deal. */
@@ -49,7 +50,8 @@ int64_t pt_pack_least(const pt_engine *engine, const pt_array *array) {
 }
 
 int64_t pt_pack_hand(const pt_array *array, int64_t spare) {
-    return 1 + pt_min(USEFUL_HAND, spare / 5) / (pt_array_tile_bound(array) + PT_SIZEOF(note));
+    return 1 + pt_min(array->store->part_size ? USEFUL_ROUND : USEFUL_HAND, spare / 5) /
+                   (pt_array_tile_bound(array) + PT_SIZEOF(note));
 }
 
 static const pt_task *task_of(const pt_sink *sink) {
@@ -139,6 +141,7 @@ static bool limit_round(pt_packer *p) {
     const int64_t *facts = p->facts.entries, *first = facts;
     for (const int64_t *other = facts; other < facts + p->facts.count; other += FACTS)
         if (is_before(other[ITEM], other[BOX], other[ROUND], first)) first = other;
+    p->first_task = schedule->next;
     for (schedule->end = schedule->next; schedule->end < schedule->tasks.count; schedule->end++) {
         const pt_task *task = task_at(p, schedule->end);
         if (!is_before(task->item, task->box, task->round, first)) break;
@@ -147,11 +150,19 @@ static bool limit_round(pt_packer *p) {
     return first[ITEM] == schedule->count;
 }
 
+/* Writers of one file take turns at its lock, and all start a round together. So patches are spread among its tasks. */
+static bool is_due(const pt_packer *p, int64_t gone) {
+    const pt_schedule *schedule = p->schedule;
+    return (pt_int128)gone * (schedule->end - p->first_task) <=
+           (pt_int128)(gone + p->leaving.size) * (schedule->next - p->first_task);
+}
+
 static pt_admission admit_patch(pt_packer *p, pt_flow *flow) {
     if (!p->leaving.size) return PT_NO_MORE;
-    patch_job *self = pt_flow_admit(flow, (pt_job_size){.size = sizeof *self}, NULL);
-    if (!self) return PT_NOT_NOW;
     int64_t start = ((int64_t *)p->starts.entries)[p->schedule->engine->team.rank];
+    patch_job *self =
+        is_due(p, p->leaving.offset - start) ? pt_flow_admit(flow, (pt_job_size){.size = sizeof *self}, NULL) : NULL;
+    if (!self) return PT_NOT_NOW;
     int64_t size = pt_min(p->leaving.size, pt_round_up(PATCH_SIZE, p->schedule->items->array.align));
     self->io.errand.request = (pt_request){PT_PATCH, p->packing->key, .offset = p->leaving.offset, .size = size,
                                            .data = p->buffers[1] + (p->leaving.offset - start)};
