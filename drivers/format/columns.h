@@ -13,6 +13,8 @@ typedef struct {
     uint64_t version;
 } pt_tile_home;
 
+typedef struct pt_grouping pt_grouping;
+
 struct pt_columns {
     /* NULL for an array that this table does not serve. */
     const pt_field *(*field)(const pt_node *array);
@@ -26,6 +28,8 @@ struct pt_columns {
     /* NULL, or for a table whose arrays share objects and row groups: */
     pt_tile_home (*home)(const pt_node *array, int64_t tile);
     pt_summary (*summary)(const pt_node *array, int64_t tile, const pt_summary_recipe *recipe);
+
+    const pt_grouping *grouping; /* NULL, or how a whole table is written */
 };
 
 static inline bool pt_format_is_table(const pt_format *format) {

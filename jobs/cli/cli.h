@@ -189,6 +189,11 @@ bool compare_values(invocation *call, pantile_array *from, pantile_array *to, bo
 /* append.c: opens DST, and leaves the commit to the caller. */
 bool append_steps(invocation *call, const opened *source, opened *target);
 
+/* copy_table.c */
+bool is_parquet(const opened *data);
+/* Makes columns of the arrays that --var, --select and --where name. */
+bool copy_table(invocation *call, const opened *source, const opened *target);
+
 /* repack.c: what consolidating means for Zarr. */
 bool repack_arrays(invocation *call, const opened *data);
 

@@ -21,6 +21,7 @@ static const command commands[] = {
      "A whole dataset becomes a group. One --var, a bare array, and anything copied to .npy become a bare array.\n"
      "--tile, --shard and --order apply to the arrays that have as many dimensions. DST appears once it is complete.\n"
      "In a group, --keep-bits rounds the floating-point data variables, and no coordinates.\n"
+     "A .parquet DST is a table: arrays of one dimension become its columns, and --where drops rows.\n"
      "With --append, flags such as --tile and --codec count only where DST is created.\n",
      "pantile copy field.npy field.zarr\n"
      "mpirun -np 4 pantile copy run.zarr series.zarr --tile 1024,16,16 --codec zstd:3 --memory 256MiB\n"

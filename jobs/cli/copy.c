@@ -32,6 +32,7 @@ static bool copy_new(invocation *call, opened *source, opened *target) {
     check_consolidated(call, call->operands[0], source);
     if (!keep_named_arrays(call, source)) return false;
     if (!create_target(call, call->operands[1], target)) return false;
+    if (is_parquet(target)) return copy_table(call, source, target);
     pantile_array *array = NULL;
     /* A .npy file has no fill value, so there --fill is only for the cells that fail. */
     const char *except = flag_value(call, "where") && !holds_groups(target) ? "fill" : NULL;

@@ -6,6 +6,7 @@ const char *pt_stat_name(pt_stat stat) {
         [PT_STAT_RETRIES] = "retries",
         [PT_STAT_BYTES_FETCHED] = "bytes_fetched",
         [PT_STAT_BYTES_STORED] = "bytes_stored",
+        [PT_STAT_BYTES_RAW] = "bytes_stored_raw",
         [PT_STAT_OBJECTS_STORED] = "objects_stored",
         [PT_STAT_COLLECTIVES] = "collectives",
         [PT_STAT_MESSAGES] = "messages",

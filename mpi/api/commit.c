@@ -3,6 +3,7 @@
 
 #include "drivers/format/json.h"
 #include "mpi/api/versions.h"
+#include "mpi/engine/grouper.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/requests.h"
 
@@ -143,10 +144,11 @@ bool pt_dataset_commit(pantile_dataset *dataset, pt_error *err) {
     if (!pt_brief_store(engine, dataset->store, err) || (dataset->catalog.count && !pt_dataset_make_room(dataset, err)))
         return false;
     pt_outcome result = {.marked = dataset->marked};
-    bool ok = (dataset->format->layering ? pt_versions_commit
-               : dataset->packing        ? add_to_object
-               : dataset->parted         ? finish_upload
-                                         : store_documents)(dataset, &result, err);
+    bool ok = (dataset->format->layering         ? pt_versions_commit
+               : pt_grouping_of(dataset->format) ? pt_table_commit
+               : dataset->packing                ? add_to_object
+               : dataset->parted                 ? finish_upload
+                                                 : store_documents)(dataset, &result, err);
     pt_team_broadcast(&engine->team, &result, sizeof result);
     dataset->marked = result.marked;
     /* Tiles that were packed behind a journal would hide it. */
@@ -186,6 +188,7 @@ void pt_dataset_rollback(pantile_dataset *dataset) {
         if (array->position >= dataset->committed_nodes) array->position = -1;
     }
     pt_parted_free(&dataset->parted);
+    pt_grouper_free(&dataset->grouper);
     if (dataset->packing) pt_packing_rollback(dataset->packing, &dataset->catalog);
     pt_catalog_truncate(&dataset->catalog, dataset->committed_nodes);
     if (dataset->format->layering) pt_versions_rollback(dataset);

@@ -8,6 +8,7 @@
 #include "mpi/api/archive.h"
 #include "mpi/api/conventions.h"
 #include "mpi/api/versions.h"
+#include "mpi/engine/grouper.h"
 #include "mpi/engine/requests.h"
 
 bool pt_dataset_track_nodes(pantile_dataset *dataset, pt_error *err) {
@@ -131,7 +132,8 @@ static bool open_existing(pantile_dataset *dataset, const char *uri, pt_error *e
     if (dataset->options.at != PT_AUTO && !dataset->format->layering)
         return pt_fail(err, PT_E_UNSUPPORTED, "%s keeps no history to read 'at' a time; a TileDB array does",
                        store->name);
-    if (dataset->writable && !dataset->format->suffix && !pt_dataset_check_writable(dataset, 0, err)) return false;
+    bool is_final = !dataset->format->suffix || pt_grouping_of(dataset->format);
+    if (dataset->writable && is_final && !pt_dataset_check_writable(dataset, 0, err)) return false;
     store->unfinished = false;
     store->tidy = dataset->format->layering;
     if (dataset->writable && dataset->format->layering) pt_versions_release(dataset);
@@ -210,6 +212,7 @@ static bool free_dataset(pantile_dataset *dataset) {
     json_object_put(dataset->phony_names);
     pt_parted_free(&dataset->parted);
     pt_packing_free(&dataset->packing);
+    pt_grouper_free(&dataset->grouper);
     pt_versions_free(dataset);
     pt_catalog_free(&dataset->catalog);
     pt_store_close(&dataset->store);

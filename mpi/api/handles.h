@@ -89,11 +89,13 @@ struct pantile_dataset {
     bool write_failed, rolled_back;
     pt_parted *parted;
     pt_packing *packing;
-    pt_versions *versions;     /* NULL until a versioned array is written */
-    pt_background *background; /* NULL where writes block */
-    uint64_t identity;         /* of its root when it was opened, on rank 0 */
-    double checked;            /* when that was last found to be the same */
-    json_object *phony_names;  /* NULL until a copy needs them */
+    struct pt_grouper *grouper;              /* NULL until a table has columns, and after its commit */
+    uint64_t columns_digest, options_digest; /* of its first call */
+    pt_versions *versions;                   /* NULL until a versioned array is written */
+    pt_background *background;               /* NULL where writes block */
+    uint64_t identity;                       /* of its root when it was opened, on rank 0 */
+    double checked;                          /* when that was last found to be the same */
+    json_object *phony_names;                /* NULL until a copy needs them */
     LIST_HEAD(, pantile_array) arrays;
     LIST_ENTRY(pantile_dataset) link;
     pt_overview *overview; /* NULL but while its format is being found out */
@@ -232,6 +234,9 @@ void pt_dataset_drop_iterators(const pantile_dataset *dataset);
 /* tables.c */
 bool pt_dataset_has_streams(const pantile_dataset *dataset);
 void pt_dataset_end_streams(const pantile_dataset *dataset);
+
+/* table_write.c: collective. */
+PT_MUST_USE bool pt_table_commit(pantile_dataset *dataset, pt_outcome *outcome, pt_error *err);
 
 /* array.c */
 

@@ -121,7 +121,7 @@ static bool share_object(const pt_array *array, const pt_spot *a, const pt_spot 
     int64_t first[PT_MAX_DIMS], second[PT_MAX_DIMS];
     pt_grid_numbered_tile(grid, a->tile, first);
     pt_grid_numbered_tile(grid, b->tile, second);
-    if (array->format->one_object) return true;
+    if (array->format->one_object && !pt_format_is_table(array->format)) return true;
     if (array->node->searched) {
         char keys[2][PT_MAX_KEY];
         pt_array_key(array, first, keys[0]);

@@ -372,6 +372,20 @@ pantile_status pantile_table_end(pantile_dataset *dataset);
 pantile_status pantile_table_read(int32_t count, pantile_array *const *columns, const char *options,
                                   struct ArrowSchema *schema, struct ArrowArray *rows);
 
+/* Collective, on a new Parquet file. Per rank: `rows`, a struct array with a child for each column, or NULL for none.
+ * They follow the rows of earlier calls, in the order of ranks, and stay the caller's. The first call defines the
+ * columns, and its options (`codec`, `checksum`, `tile`) hold for the file. That appears at its one commit. */
+pantile_status pantile_table_append(pantile_dataset *dataset, const struct ArrowSchema *schema,
+                                    const struct ArrowArray *rows, const char *options);
+
+/* Collective. The same for all the batches of each rank's stream, which the caller then releases. All rows of a rank
+ * come before those of the next. */
+pantile_status pantile_table_write(pantile_dataset *dataset, struct ArrowArrayStream *stream, const char *options);
+
+/* Collective. The same for the rows that pantile_table_stream gives. From Parquet, it keeps the schema and metadata. */
+pantile_status pantile_table_copy(int32_t count, pantile_array *const *columns, pantile_dataset *target,
+                                  const char *options);
+
 /* A line of JSON for each of `count` rows from `first` on, of a batch or of one of its columns. */
 pantile_status pantile_table_json(pantile_context *context, const struct ArrowSchema *schema,
                                   const struct ArrowArray *rows, int64_t first, int64_t count, const char **lines);

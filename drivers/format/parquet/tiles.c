@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/parquet/table.h"
+#include "drivers/format/parquet/write/write.h"
 
 pt_pq_tile pt_pq_tile_of(const pt_node *array, int64_t tile) {
     const pt_pq_array *own = array->native;
@@ -115,12 +116,16 @@ static const pt_columns columns = {.field = field_of,
                                    .decoded_size = decoded_size,
                                    .decode = decode_column,
                                    .home = home_of,
-                                   .summary = pt_pq_summary};
+                                   .summary = pt_pq_summary,
+                                   .grouping = &pt_pq_grouping};
 
 const pt_format pt_parquet_format = {.name = "parquet",
+                                     .suffix = ".parquet",
                                      .open = pt_pq_open,
                                      .key = key_of,
                                      .locate = locate,
                                      .columns = &columns,
+                                     .define = pt_pq_define,
                                      .has_groups = true,
-                                     .needs_names = true};
+                                     .needs_names = true,
+                                     .one_object = true};

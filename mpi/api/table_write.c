@@ -1,0 +1,144 @@
+/* Writing tables. */
+#include <stdlib.h>
+
+#include "lib/table/intake.h"
+#include "mpi/api/handles.h"
+#include "mpi/engine/grouper.h"
+
+/* One of the calls that add rows. */
+typedef struct {
+    const char *name;
+    pantile_dataset *dataset;
+    const pt_field *schema;
+    const char *text;
+    const pt_node *const *models;
+} call;
+
+static bool check_call(const call *c, pt_options *options, pt_error *err) {
+    const pantile_dataset *dataset = c->dataset;
+    const char *name = dataset->store->name;
+    if (!pt_dataset_check_writable(dataset, dataset->catalog.count ? 0 : -1, err)) return false;
+    if (!pt_grouping_of(dataset->format))
+        return pt_fail(err, PT_E_UNSUPPORTED, "%s: the format %s holds no table; Parquet does", name,
+                       dataset->format->name);
+    if (dataset->write_failed)
+        return pt_fail(err, PT_E_STATE, "%s: a write has failed, so no rows can follow before a rollback", name);
+    if (!pt_options_parse(options, c->text, PT_FOR_DEFINE, err) || !pt_table_check_schema(c->schema, err)) return false;
+    if (!dataset->grouper) return true;
+    if (pt_field_digest(c->schema) != dataset->columns_digest)
+        return pt_fail(err, PT_E_ARGUMENT, "%s: the columns' names, types or flags are not those of the first call",
+                       name);
+    return !c->text || !*c->text || pt_digest_text(0, c->text) == dataset->options_digest ||
+           pt_fail(err, PT_E_ARGUMENT, "%s: the options are not those of the first call, which hold for the file",
+                   name);
+}
+
+/* Collective. The first call defines the columns. */
+static bool begin(const call *c, const pt_column *rows, bool ok, pt_error *err) {
+    pantile_dataset *dataset = c->dataset;
+    pt_engine *engine = &dataset->context->engine;
+    pt_options options = dataset->options;
+    ok = ok && check_call(c, &options, err) && (!rows || pt_table_check_rows(c->schema, rows, err));
+    pt_argument arguments[] = {{"dataset", (uint64_t)dataset->serial}, {"schema", ok ? pt_field_digest(c->schema) : 0}};
+    if (!pt_settle(dataset->context, c->name, ok, arguments, PT_COUNT(arguments), &options, PT_FOR_DEFINE, err) || !ok)
+        return false;
+    if (dataset->grouper) return true;
+    dataset->columns_digest = arguments[1].digest;
+    dataset->options_digest = pt_digest_text(0, c->text);
+    pt_table_design design = {c->schema, &options, c->models};
+    ok = pt_grouper_new(engine, dataset->store, pt_grouping_of(dataset->format), &design, &dataset->grouper, err);
+    return pt_team_agree(&engine->team, ok, err);
+}
+
+/* Rows may be missing after a failure, so the file is given up. */
+static pantile_status end(pantile_dataset *dataset, bool ok, const pt_error *err) {
+    pt_pool_shrink_cache(&dataset->context->engine.pool, PT_IDLE_CACHE);
+    if (!ok && dataset->context->in_step && dataset->aside && pt_grouping_of(dataset->format)) {
+        pt_grouper_free(&dataset->grouper);
+        dataset->write_failed = true;
+    }
+    return pt_conclude(ok, err);
+}
+
+pantile_status pantile_table_append(pantile_dataset *dataset, const struct ArrowSchema *schema,
+                                    const struct ArrowArray *rows, const char *options) {
+    if (!dataset) return pt_missing("dataset");
+    pt_error err;
+    bool ok = begin(&(call){"table_append", dataset, schema, options, NULL}, rows, true, &err) &&
+              pt_grouper_append(dataset->grouper, (pt_row_run){schema, rows, 0, rows ? rows->length : 0}, &err);
+    return end(dataset, ok, &err);
+}
+
+typedef struct {
+    pantile_context *context;
+    struct ArrowArrayStream *stream;
+    pt_field schema;
+} supply;
+
+/* One of Pantile's own has left its error with the context. */
+static bool stream_failed(const supply *from, pt_error *err) {
+    const char *cause = from->stream->get_last_error(from->stream);
+    return pt_check_refusal(from->context, err) &&
+           pt_fail(err, PT_E_IO, "the stream of rows failed: %.900s", cause ? cause : "it gives no cause");
+}
+
+static bool next_batch(void *from, pt_column *batch, pt_error *err) {
+    supply *self = from;
+    if (self->stream->get_next(self->stream, batch) == 0)
+        return !batch->release || pt_table_check_rows(&self->schema, batch, err);
+    *batch = (pt_column){0};
+    return stream_failed(self, err);
+}
+
+static bool write_stream(call c, struct ArrowArrayStream *stream, bool ok, pt_error *err) {
+    supply from = {c.dataset->context, stream, {0}};
+    c.schema = &from.schema;
+    ok = ok && ((stream && stream->release) || pt_fail(err, PT_E_ARGUMENT, "the stream is NULL or released")) &&
+         (stream->get_schema(stream, &from.schema) == 0 || stream_failed(&from, err));
+    ok = begin(&c, NULL, ok, err) && pt_grouper_drain(c.dataset->grouper, &from.schema, next_batch, &from, err);
+    pt_field_release(&from.schema);
+    return ok;
+}
+
+pantile_status pantile_table_write(pantile_dataset *dataset, struct ArrowArrayStream *stream, const char *options) {
+    if (!dataset) return pt_missing("dataset");
+    pt_error err;
+    return end(dataset, write_stream((call){"table_write", dataset, .text = options}, stream, true, &err), &err);
+}
+
+static bool fail_as(pantile_status status, pt_error *err) {
+    return status == PANTILE_OK || pt_fail(err, (pt_status)status, "%s", pantile_message());
+}
+
+pantile_status pantile_table_copy(int32_t count, pantile_array *const *columns, pantile_dataset *target,
+                                  const char *options) {
+    if (!target || count < 1 || !columns || !*columns) return pt_missing(target ? "first column" : "target");
+    pt_error err;
+    pantile_dataset *source = columns[0]->dataset;
+    if (source->context != target->context)
+        return pt_conclude(pt_fail(&err, PT_E_ARGUMENT, "the columns and the target are of different contexts"), &err);
+    struct ArrowArrayStream stream;
+    if (!fail_as(pantile_table_stream(count, columns, NULL, &stream), &err)) return end(target, false, &err);
+    const pt_node **models = (const pt_node **)calloc((size_t)count, sizeof(void *));
+    for (int32_t i = 0; models && i < count; i++) models[i] = source->catalog.nodes[columns[i]->position];
+    call c = {"table_copy", target, .text = options, .models = source->format == target->format ? models : NULL};
+    bool ok = write_stream(c, &stream, models || pt_fail_memory(&err), &err);
+    free((void *)models);
+    stream.release(&stream);
+    return end(target, ok && fail_as(pantile_table_end(source), &err), &err);
+}
+
+bool pt_table_commit(pantile_dataset *dataset, pt_outcome *outcome, pt_error *err) {
+    const char *name = dataset->store->name;
+    pt_node *root = dataset->catalog.nodes[0];
+    if (!dataset->grouper)
+        return pt_fail(err, PT_E_STATE, "%s has no columns yet; pantile_table_append defines them", name);
+    outcome->stands = pt_grouper_finish(dataset->grouper, root->attributes, dataset->replaces, err);
+    dataset->write_failed = !outcome->stands;
+    pt_grouper_free(&dataset->grouper);
+    pt_error reason;
+    pt_error_set(&reason, PT_E_UNSUPPORTED, "%s: a %s file cannot be changed after its commit", name,
+                 dataset->format->suffix);
+    return outcome->stands &&
+           pt_team_agree(&dataset->context->engine.team, pt_node_refuse(&root->unwritable, &reason, err), err);
+}
