@@ -20,6 +20,7 @@ import numpy as np
 import tiledb as tiledb_py
 import zarr
 from bucket import Bucket, distant_bucket
+from small_files import SmallFiles
 
 HERE = Path(__file__).resolve().parent
 COMMAND = HERE.parent / "build" / "bin" / "pantile"
@@ -304,6 +305,12 @@ def background(bench: Bench) -> list[Workload]:
     return [Workload(name, partial(blocked, "on"), peers, {"blocking": 4}, check, bench.bucket.empty_trash)]
 
 
+def small_files(bench: Bench) -> list[Workload]:
+    files = SmallFiles(bench)
+    check = partial(files.check, COMMAND)
+    return [Workload("small files", bench.pantile(*files.line), files.peers, {"pyarrow_sum": 1.3}, check)]
+
+
 WORKLOADS = {
     work.__name__: work
     for work in [
@@ -316,6 +323,7 @@ WORKLOADS = {
         tiledb,
         bucket_mean,
         bucket_write,
+        small_files,
         background,
     ]
 }

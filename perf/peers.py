@@ -198,6 +198,22 @@ def mpi_adios2_write_raw(npy: str, path: str) -> Job:
     return run
 
 
+def pyarrow_sum(uri: str) -> Job:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.dataset as ds
+    from pyarrow import fs
+
+    pa.set_io_thread_count(64)
+
+    def run() -> list[object]:
+        s3 = fs.S3FileSystem(endpoint_override=ENDPOINT, region="us-east-1")
+        table = ds.dataset(uri.removeprefix("s3://"), filesystem=s3).to_table(fragment_readahead=64)
+        return [pc.sum(column) for column in table.columns]
+
+    return run
+
+
 def main(name: str, *args: str) -> None:
     job, times = globals()[name](*args), []
     comm = sys.modules["mpi4py.MPI"].COMM_WORLD if name.startswith("mpi_") else None

@@ -316,6 +316,23 @@ def test_only_what_is_asked_for_is_fetched(s3):
     assert len(s3.server.log) == 2
 
 
+def test_columns_share_a_condition(s3):
+    upload(s3, 3, row_group_size=2000)
+    table = pq.read_table("t")
+    passes = table["c0"].to_numpy() > 0.5
+    got = lines("sum", s3.uri("t"), "--where", "c0 > 0.5", ranks=2)
+    assert got == pytest.approx({name: table[name].to_numpy()[passes].sum() for name in table.column_names})
+    assert len(s3.server.log) <= 2 + 3 + 9 + 9 + 4
+
+
+def test_a_bucket_that_may_not_be_listed(s3):
+    zarr.create_array("field", data=np.arange(5))
+    s3.upload("field")
+    s3.server.on("list-type", faults.error(403, "AccessDenied"))
+    assert pantile("dump", s3.uri("field"), ranks=2) == "0 1 2 3 4\n"
+    assert s3.server.seen("list-type")
+
+
 def test_a_replaced_file_is_noticed(s3):
     upload(s3, 2)
     other = Path("t/part-00.parquet").read_bytes()

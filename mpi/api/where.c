@@ -161,7 +161,7 @@ bool pt_condition_add(pantile_array *view, const char *text, const char *words, 
     where->count = (int)pt_max(1, where->count);
     if (!pt_condition_parse(&where->condition, text, (pt_namer){find_operand, view}, err)) return false;
     pt_condition_bind(&where->condition);
-    view->condition_digest =
+    where->digest = view->condition_digest =
         pt_digest_text(pt_digest_text(view->condition_digest + condition->raw, text), options.fill);
     return true;
 }

@@ -252,10 +252,15 @@ int64_t pt_reduce_batch(const pt_array *array) {
     return pt_max(1, pt_tree_leaf_size(&tree, 0));
 }
 
-/* Each condition has a sieve, and so a pass, of its own. */
+/* A condition that looks only at other columns is the same for all, so one sieve serves them. */
+static bool share_sieve(const pt_where *a, const pt_where *b) {
+    if (!a || !b) return a == b;
+    return a->digest == b->digest && !((a->condition.formula.operands | b->condition.formula.operands) & 1);
+}
+
 static bool is_in_step(const pt_array *a, const pt_array *b) {
     return pt_format_is_table(a->format) && a->node->grid.edges && a->node->grid.edges == b->node->grid.edges &&
-           !a->where && !b->where && a->reduced && b->reduced && *a->view.start == *b->view.start &&
+           share_sieve(a->where, b->where) && a->reduced && b->reduced && *a->view.start == *b->view.start &&
            *a->view.step == *b->view.step && *a->view.length == *b->view.length;
 }
 
@@ -307,6 +312,7 @@ static bool run_pass(pass *p, const pt_item *next, const pt_item *end, pt_error 
     pt_sieve *opened;
     if (!pt_sieve_open(engine, array, batch, 0, spare / 4, &opened, err)) return false;
     if (array->sieve) round_leaves = pt_min(round_leaves, pt_sieve_batch(array->sieve, spare / 8) / batch);
+    for (int i = 1; i < p->count; i++) p->items[i].array.sieve = array->sieve;
     bool ok = true;
     for (int64_t first = 0; ok && first < columns; first += block_columns)
         ok = run_block(p, (pt_tree_block){first, pt_min(block_columns, columns - first), tree->leaves, (int)ranks},

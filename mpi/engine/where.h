@@ -15,6 +15,7 @@ struct pt_where {
     pt_value blank; /* what a read gives for cells that fail */
     int count;      /* of operands, of which the first is the array itself and is left empty */
     pt_operand operands[PT_MAX_OPERANDS];
+    uint64_t digest; /* of its text and options */
 };
 
 #endif
