@@ -24,6 +24,8 @@ struct pt_columns {
      * scratch pass `most` bytes. */
     bool (*decode)(const pt_node *array, int64_t tile, pt_bytes stored, int64_t most, pt_coder *coder,
                    pt_column *column, pt_error *err);
+    /* NULL, or on any thread: a tile of strings, as bytes that the caller frees, on failure too. */
+    bool (*encode)(const pt_node *array, const pt_column *rows, pt_coder *coder, pt_texts *stored, pt_error *err);
 
     /* NULL, or for a table whose arrays share objects and row groups: */
     pt_tile_home (*home)(const pt_node *array, int64_t tile);

@@ -11,6 +11,7 @@ typedef struct {
     bool is_copy;               /* then an empty first axis does not announce steps */
     int64_t largest_shard;      /* 0, or the bytes that a copy can hold at a time */
     bool write_once;            /* a tile that is stored cannot be read back, to add to it */
+    int64_t string_size;        /* 0, or about the bytes of a row, for strings that are written as a column */
 } pt_tiling_hint;
 
 /* Sets tile, group and order from the options `tile`, `shard`, `steps_per_shard` and `order`, or by default.

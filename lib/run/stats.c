@@ -16,6 +16,7 @@ const char *pt_stat_name(pt_stat stat) {
         [PT_STAT_TILES_DECODED] = "tiles_decoded",
         [PT_STAT_TILES_ENCODED] = "tiles_encoded",
         [PT_STAT_TILES_SKIPPED] = "tiles_skipped",
+        [PT_STAT_NULLS_EMPTIED] = "nulls_emptied",
         [PT_STAT_PASSES] = "passes",
         [PT_STAT_PEAK_MEMORY] = "peak_memory",
         [PT_STAT_MEMORY] = "memory",

@@ -50,7 +50,7 @@ bool pt_array_resolve_any(const pantile_array *handle, pt_array *array, pt_error
     return ok || pt_store_blame(array->store, array->node->path, err);
 }
 
-bool pt_check_not_ragged(const pt_array *array, pt_error *err) {
+static bool check_not_ragged(const pt_array *array, pt_error *err) {
     if (!pt_is_ragged(array->format, array->node)) return true;
     *err = *array->node->unreadable;
     return false;
@@ -58,7 +58,7 @@ bool pt_check_not_ragged(const pt_array *array, pt_error *err) {
 
 bool pt_array_resolve(const pantile_array *handle, pt_array *array, pt_error *err) {
     if (!pt_array_resolve_any(handle, array, err)) return false;
-    if (!pt_check_not_ragged(array, err)) return false;
+    if (!check_not_ragged(array, err)) return false;
     if (!array->node->text_width) return true;
     pt_error_set(err, PT_E_UNSUPPORTED, "it holds text (%s), and no numbers", pt_cell_name(array->node).text);
     return pt_store_blame(array->store, array->node->path, err);

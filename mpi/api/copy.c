@@ -20,7 +20,7 @@ static bool check_copy(const pantile_array *source, const pantile_array *target,
     if (source->dataset->context != target->dataset->context)
         return pt_fail(err, PT_E_ARGUMENT, "the arrays are of different contexts");
     if (!pt_array_resolve_any(source, from, err) || !pt_array_resolve_any(target, to, err) ||
-        !pt_check_not_ragged(from, err) || !pt_check_source(from, err) || !pt_check_target(target, to, err))
+        !pt_check_source(from, err) || !pt_check_target(target, to, err))
         return false;
     pt_view view;
     pt_box given, room;
@@ -36,14 +36,14 @@ static bool check_copy(const pantile_array *source, const pantile_array *target,
     for (int k = 1; from->where && k < from->where->count; k++)
         if (is_same_array(&from->where->operands[k].array, to))
             return pt_fail(err, PT_E_ARGUMENT, "a copy cannot go into '%s', which its condition reads", to->node->path);
-    if (from->node->text_width || to->node->text_width) return pt_texts_check_copy(source, target, from, to, err);
+    if (!from->node->type || !to->node->type) return pt_texts_check_copy(source, target, from, to, err);
     if (target->dataset->states[target->position].unrounded) to->rounding.dropped = 0;
     return pt_convert_check(to->node->type, pt_array_type(from), err);
 }
 
 static bool copy_cells(const pantile_array *source, const pantile_array *target, const pt_array *from,
                        const pt_array *to, pt_error *err) {
-    if (from->node->text_width) return pt_texts_copy(source, target, from, err);
+    if (!from->node->type) return pt_texts_copy(source, target, from, to, err);
     return (to->format->layering ? pt_versions_copy(target->dataset, from, to, err)
                                  : pt_copy(&target->dataset->context->engine, from, to, err)) &&
            pt_dataset_check_current(source->dataset, source->position, err) &&

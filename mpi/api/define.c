@@ -8,6 +8,7 @@
 #include "drivers/format/json.h"
 #include "mpi/api/conventions.h"
 #include "mpi/api/handles.h"
+#include "mpi/engine/batches.h"
 #include "mpi/engine/operations.h"
 
 typedef struct {
@@ -63,7 +64,7 @@ static bool describe_text(const definition *d, pt_node *node, pt_error *err) {
     node->text_width = d->text_width;
     if (!format->read_texts)
         return pt_fail(err, PT_E_UNSUPPORTED, "text cannot be stored in a %s file", format->suffix);
-    if (pt_times(pt_product(d->ndim, d->shape), pt_max(1, d->text_width)) > PT_MAX_TEXT_BYTES)
+    if (!d->hint.string_size && pt_times(pt_product(d->ndim, d->shape), pt_max(1, d->text_width)) > PT_MAX_TEXT_BYTES)
         return pt_fail(err, PT_E_LIMIT, "the text is larger than the limit of %s",
                        pt_phrase_size(PT_MAX_TEXT_BYTES).text);
     return pt_node_refuse_numbers(node, err);
@@ -203,12 +204,31 @@ static void spell_out(definition *d) {
     d->text_width = 1;
 }
 
+/* Of the tile with the longest rows. Where the format cannot tell, its tiles are taken to be of a good size. */
+static int64_t string_size(const pt_array *model) {
+    const pt_grid *grid = &model->node->grid;
+    int64_t most = 1;
+    for (int64_t tile = 0, first = 0, end; first < *grid->shape; first = end, tile++) {
+        int64_t size = model->format->columns->decoded_size(model->node, tile);
+        if (size < 0) return pt_divide_up(PT_MIB, *grid->tile);
+        end = pt_grid_tile_start(grid, 0, tile + 1);
+        most = pt_max(most, size / pt_max(1, end - first));
+    }
+    return most;
+}
+
 static bool take_after(definition *d, const pt_array *model, int64_t *source_tile, pt_error *err) {
     bool leaves_hdf5 = model->format->needs_names && !d->dataset->format->needs_names && *d->path;
     pt_view view;
     pt_array_view(model, &view);
     d->type = pt_array_type(model);
     d->text_width = model->node->text_width;
+    if (pt_texts_go_as_column(model, d->dataset->format)) {
+        d->text_width = PT_ANY_WIDTH;
+        d->hint.string_size = string_size(model);
+    } else if (!d->type && !d->text_width) {
+        return pt_texts_refuse_ragged(model, d->dataset->format, err);
+    }
     for (int axis = 0; axis < view.ndim; axis++) {
         if (pt_view_hides(&view, axis)) continue;
         source_tile[d->ndim] = pt_divide_up(model->node->grid.tile[axis], view.step[axis]);
@@ -238,7 +258,7 @@ pantile_status pantile_define_like(pantile_dataset *dataset, const char *name, p
     definition d = begin(dataset, name, true);
     d.model = model;
     d.hint.largest_shard = pt_times(engine->least_memory / 4 + 1, engine->team.size);
-    bool ok = pt_array_resolve_any(model, &source, &err) && pt_check_not_ragged(&source, &err) &&
+    bool ok = pt_array_resolve_any(model, &source, &err) &&
               pt_options_parse(&d.options, options, PT_FOR_DEFINE, &err) && take_after(&d, &source, source_tile, &err);
     return define(&d, ok, array, &err);
 }

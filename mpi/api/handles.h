@@ -249,7 +249,6 @@ bool pt_dataset_refuse_name(const pantile_dataset *dataset, const char *name, pt
 PT_MUST_USE bool pt_array_resolve(const pantile_array *handle, pt_array *array, pt_error *err);
 /* The same, but it takes an array of text too. */
 PT_MUST_USE bool pt_array_resolve_any(const pantile_array *handle, pt_array *array, pt_error *err);
-PT_MUST_USE bool pt_check_not_ragged(const pt_array *array, pt_error *err);
 /* The same on all ranks for the same array and selection. */
 uint64_t pt_array_digest(const pantile_array *handle);
 /* True where an open batch still had it. */
@@ -267,12 +266,15 @@ PT_MUST_USE bool pt_phony_name(pantile_dataset *dataset, const pt_node *array, i
 
 /* texts.c: a copy in which either side is text. The last is collective. */
 
+/* Whether all ranks copy it into that format as a column of strings. The second always fails, for a ragged one. */
+bool pt_texts_go_as_column(const pt_array *from, const pt_format *to);
+bool pt_texts_refuse_ragged(const pt_array *from, const pt_format *to, pt_error *err);
 /* Whether strings of fixed width become characters along one more axis. */
 bool pt_texts_spell_out(const pt_array *from, const pt_array *to);
 PT_MUST_USE bool pt_texts_check_copy(const pantile_array *source, const pantile_array *target, const pt_array *from,
                                      const pt_array *to, pt_error *err);
 PT_MUST_USE bool pt_texts_copy(const pantile_array *source, const pantile_array *target, const pt_array *from,
-                               pt_error *err);
+                               const pt_array *to, pt_error *err);
 
 /* items.c */
 

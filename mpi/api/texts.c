@@ -1,10 +1,12 @@
-/* Arrays of text. Rank 0 reads them whole and cuts out the selection; a commit stores what a copy left in the node. */
+/* Arrays of text. Unless they go as a column, rank 0 reads them whole and cuts out the selection, and a commit stores
+ * what a copy left in the node. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "drivers/format/dtype.h"
 #include "lib/table/print.h"
 #include "mpi/api/handles.h"
+#include "mpi/engine/batches.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/source.h"
 
@@ -51,10 +53,12 @@ static bool fetch(pantile_dataset *dataset, const pt_array *array, pt_texts *tex
                           err);
 }
 
-static bool check_source(const pantile_array *handle, const pt_array *array, pt_error *err) {
-    if (!array->node->text_width)
-        pt_error_set(err, PT_E_ARGUMENT, "it holds numbers, and no text");
-    else if (handle->position >= handle->dataset->committed_nodes || !array->format->read_texts)
+static bool check_source(const pantile_array *handle, const pt_array *array, bool as_column, pt_error *err) {
+    if (array->where)
+        pt_error_set(err, PT_E_ARGUMENT, "text under a condition can only be read as a table");
+    else if (!array->node->text_width && !as_column)
+        pt_error_set(err, PT_E_ARGUMENT, array->node->type ? "it holds numbers, and no text" : "read it as a table");
+    else if (handle->position >= handle->dataset->committed_nodes || (!as_column && !array->format->read_texts))
         pt_error_set(err, PT_E_STATE, "its text can be read once it is committed");
     else
         return true;
@@ -65,21 +69,45 @@ bool pt_texts_spell_out(const pt_array *from, const pt_array *to) {
     return from->node->text_width > 1 && to->node->text_width == 1;
 }
 
-bool pt_texts_check_copy(const pantile_array *source, const pantile_array *target, const pt_array *from,
-                         const pt_array *to, pt_error *err) {
-    if (from->node->text_width != to->node->text_width && !pt_texts_spell_out(from, to))
-        pt_error_set(err, PT_E_ARGUMENT, "%s cannot be copied into %s", pt_cell_name(from->node).text,
-                     pt_cell_name(to->node).text);
-    else if (target->is_view || target->position < target->dataset->committed_nodes)
-        pt_error_set(err, PT_E_UNSUPPORTED, "text can be copied only into the whole of a new array, before its commit");
-    else
-        return check_source(source, from, err);
-    return pt_store_blame(to->store, to->node->path, err);
+bool pt_texts_go_as_column(const pt_array *from, const pt_format *to) {
+    const pt_field *field = pt_array_field(from);
+    return field && !strcmp(field->format, "U") && !from->view.hidden && to->columns && to->columns->encode;
 }
 
-bool pt_texts_copy(const pantile_array *source, const pantile_array *target, const pt_array *from, pt_error *err) {
+bool pt_texts_refuse_ragged(const pt_array *from, const pt_format *to, pt_error *err) {
+    return pt_fail(err, PT_E_UNSUPPORTED,
+                   "the column '%s' holds %s, which cannot be copied into an array in the format %s", from->node->path,
+                   pt_cell_name(from->node).text, to->name);
+}
+
+static bool goes_as_column(const pt_array *from, const pt_array *to) {
+    return pt_texts_go_as_column(from, to->format) && pt_array_field(to);
+}
+
+bool pt_texts_check_copy(const pantile_array *source, const pantile_array *target, const pt_array *from,
+                         const pt_array *to, pt_error *err) {
+    const pt_node *node = to->node;
+    bool as_column = goes_as_column(from, to);
+    if (!as_column && !from->node->type && !from->node->text_width)
+        return pt_texts_refuse_ragged(from, to->format, err);
+    if (!as_column && from->node->text_width != node->text_width && !pt_texts_spell_out(from, to))
+        pt_error_set(err, PT_E_ARGUMENT, "%s cannot be copied into %s", pt_cell_name(from->node).text,
+                     pt_cell_name(node).text);
+    else if (target->is_view || target->position < target->dataset->committed_nodes)
+        pt_error_set(err, PT_E_UNSUPPORTED, "text can be copied only into the whole of a new array, before its commit");
+    else if (!as_column && pt_array_field(to) && (node->index_size || *node->grid.tile != pt_max(1, *node->grid.shape)))
+        pt_error_set(err, PT_E_UNSUPPORTED, "it was defined like a column, and takes only a column's strings");
+    else
+        return check_source(source, from, as_column, err);
+    return pt_store_blame(to->store, node->path, err);
+}
+
+bool pt_texts_copy(const pantile_array *source, const pantile_array *target, const pt_array *from, const pt_array *to,
+                   pt_error *err) {
     pt_texts texts = {0}, *kept = &target->dataset->catalog.nodes[target->position]->texts;
-    bool ok = fetch(source->dataset, from, &texts, err);
+    bool ok = goes_as_column(from, to) ? pt_copy_strings(&target->dataset->context->engine, from, to, err) &&
+                                             pt_dataset_check_current(source->dataset, source->position, err)
+                                       : fetch(source->dataset, from, &texts, err);
     free(ok ? kept->bytes : texts.bytes);
     if (ok) *kept = texts;
     return ok;
@@ -116,7 +144,7 @@ pantile_status pantile_read_text(pantile_array *handle, const char **lines) {
     pt_array array;
     pt_texts texts = {0};
     bool ok = (lines || pt_fail(&err, PT_E_ARGUMENT, "the place for the text is NULL")) &&
-              pt_array_resolve_any(handle, &array, &err) && check_source(handle, &array, &err);
+              pt_array_resolve_any(handle, &array, &err) && check_source(handle, &array, false, &err);
     ok = pt_settle(context, "read_text", ok, &(pt_argument){"array", pt_array_digest(handle)}, 1, NULL, 0, &err) &&
          ok && fetch(handle->dataset, &array, &texts, &err) &&
          pt_team_agree(&context->engine.team, hand_out_lines(context, &array, &texts, lines, &err), &err);

@@ -5,6 +5,7 @@
 #include "drivers/format/json.h"
 #include "mpi/api/conventions.h"
 #include "mpi/api/where.h"
+#include "mpi/engine/batches.h"
 
 /* Starts a view as a copy of what `source` stands for now. */
 static bool begin(const pantile_array *source, pantile_array *view, pt_array *array, pt_error *err) {
@@ -87,7 +88,7 @@ pantile_status pantile_where(pantile_array *source, const char *condition, const
     pt_error err;
     pt_array array;
     pantile_array view = {0};
-    bool ok = pt_array_resolve(source, &array, &err) && begin(source, &view, &array, &err);
+    bool ok = begin(source, &view, &array, &err) && (pt_array_field(&array) || pt_array_resolve(source, &array, &err));
     if (ok && !view.condition) ok = (view.condition = calloc(1, sizeof *view.condition)) || pt_fail_memory(&err);
     ok = ok &&
          (pt_condition_add(&view, condition, options, &err) || pt_store_blame(array.store, array.node->path, &err));

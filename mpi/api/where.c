@@ -153,8 +153,8 @@ bool pt_condition_add(pantile_array *view, const char *text, const char *words, 
     if (!pt_options_parse(&options, words, PT_FOR_WHERE, err)) return false;
     if (where->count && condition->raw != options.raw)
         return pt_fail(err, PT_E_ARGUMENT, "either all of a view's conditions are raw, or none is");
-    if ((!where->count || *options.fill) &&
-        !find_blank(view->dataset->catalog.nodes[view->position], options.fill, &where->blank, err))
+    const pt_node *node = view->dataset->catalog.nodes[view->position];
+    if (node->type && (!where->count || *options.fill) && !find_blank(node, options.fill, &where->blank, err))
         return false;
     condition->raw = options.raw;
     condition->operands[0] = view->dataset->states[view->position].handle;

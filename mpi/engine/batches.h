@@ -9,7 +9,7 @@ typedef struct pt_batches pt_batches;
 
 typedef struct {
     int64_t rows; /* a PT_ROWS_ value */
-    int64_t unit; /* 0, or what the first row of each rank's run is a multiple of */
+    int64_t unit; /* 0, or only ranks that write get runs, and those start at multiples of this */
 } pt_dealing;
 
 /* The type in which its format gives an array as a column; NULL for plain numbers. */
@@ -34,5 +34,8 @@ int64_t pt_batches_position(const pt_batches *batches);
 PT_MUST_USE bool pt_batches_next(pt_batches *batches, pt_column *batch, pt_error *err);
 
 void pt_batches_close(pt_batches **batches);
+
+/* Collective. From a column of strings into a whole array that its format can `encode`. */
+PT_MUST_USE bool pt_copy_strings(pt_engine *engine, const pt_array *source, const pt_array *target, pt_error *err);
 
 #endif

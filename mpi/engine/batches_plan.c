@@ -133,10 +133,10 @@ static int64_t weigh_span(pt_batches *b, int64_t first, double *weight) {
     return end;
 }
 
-/* The row at which a rank's run starts: the cut, or the multiple of `unit`, that is nearest to its share of bytes. */
-static int64_t find_start(pt_batches *b, double total, int rank, int64_t unit) {
-    if (rank == 0 || rank == b->engine->team.size) return rank ? b->rows : 0;
-    double left = total * rank / b->engine->team.size, weight;
+/* The row at which a run starts: the cut, or the multiple of `unit`, that is nearest to its share of the bytes. */
+static int64_t find_start(pt_batches *b, double total, int run, int runs, int64_t unit) {
+    if (run == 0 || run == runs) return run ? b->rows : 0;
+    double left = total * run / runs, weight;
     for (int64_t first = 0, end; first < b->rows; first = end, left -= weight) {
         end = weigh_span(b, first, &weight);
         if (left >= weight) continue;
@@ -164,18 +164,20 @@ static double find_share(pt_batches *b, double total, int rank, int64_t *first, 
 
 static void deal_rows(pt_batches *b, pt_dealing dealing) {
     const pt_team *team = &b->engine->team;
-    b->end = dealing.rows == PT_ROWS_ROOT && team->rank > 0 ? 0 : b->rows;
-    if (dealing.rows == PT_ROWS_ALL || dealing.rows == PT_ROWS_ROOT || team->size == 1) return;
+    const pt_writers *writers = &b->engine->writers;
+    int runs = dealing.rows == PT_ROWS_ALL || dealing.rows == PT_ROWS_ROOT ? 1 : dealing.unit ? writers->count : team->size;
+    int run = dealing.rows == PT_ROWS_ALL ? 0 : dealing.unit ? pt_writer_turn(writers, team->rank) : team->rank;
+    if (run < 0 || run >= runs) return;
     double total = 0, weight;
-    for (int64_t row = 0; row < b->rows; total += weight) row = weigh_span(b, row, &weight);
-    if (dealing.rows == PT_ROWS_EVEN) {
+    for (int64_t row = 0; runs > 1 && row < b->rows; total += weight) row = weigh_span(b, row, &weight);
+    if (dealing.rows == PT_ROWS_EVEN && runs > 1) {
         int64_t unused;
-        b->first_cut = find_share(b, total, team->rank, &b->first, &unused);
-        b->last_cut = find_share(b, total, team->rank + 1, &unused, &b->end);
+        b->first_cut = find_share(b, total, run, &b->first, &unused);
+        b->last_cut = find_share(b, total, run + 1, &unused, &b->end);
         return;
     }
-    b->first = find_start(b, total, team->rank, dealing.unit);
-    b->end = find_start(b, total, team->rank + 1, dealing.unit);
+    b->first = find_start(b, total, run, runs, dealing.unit);
+    b->end = find_start(b, total, run + 1, runs, dealing.unit);
 }
 
 static bool list_spans(pt_batches *b, pt_error *err) {

@@ -148,10 +148,11 @@ static bool choose_fill(pt_node *array, const pt_value *fill, pt_error *err) {
     return pt_convert(array->fill.bytes, array->type, nan, pt_type_kind(array->type) == 'c' ? PT_C128 : PT_F64, 1, err);
 }
 
-static bool lay_out(pt_node *array, const pt_options *options, const pt_tiling_hint *hint, pt_error *err) {
+static bool lay_out(pt_node *array, int cell_size, const pt_options *options, const pt_tiling_hint *hint,
+                    pt_error *err) {
     pt_grid given = array->grid;
     pt_grid_init(&array->grid, given.ndim, given.shape);
-    if (!pt_tiling_choose(&array->grid, pt_type_size(array->type), options, hint, err) ||
+    if (!pt_tiling_choose(&array->grid, cell_size, options, hint, err) ||
         !pt_chain_from_options(&array->chain, array->type, options, err))
         return false;
     pt_zarr_node *zarr = array->native;
@@ -161,6 +162,14 @@ static bool lay_out(pt_node *array, const pt_options *options, const pt_tiling_h
     for (int d = 0; d < given.ndim; d++) zarr->index_order[d] = d;
     array->index_size = sharded ? pt_zarr_index_size(array) : 0;
     return zarr->document || pt_fail_memory(err);
+}
+
+static bool lay_out_column(pt_node *array, const pt_options *options, const pt_tiling_hint *hint, pt_error *err) {
+    pt_options unshuffled = *options;
+    unshuffled.shuffle = PT_SHUFFLE_NONE;
+    /* The size is a guess, by which no tile that was asked for is refused. */
+    int64_t most = options->tile.count == 1 ? PT_MAX_TILE_BYTES / *options->tile.at : PT_MIB;
+    return lay_out(array, (int)pt_max(1, pt_min(hint->string_size, pt_min(most, PT_MIB))), &unshuffled, hint, err);
 }
 
 static bool lay_out_text(pt_node *array, pt_error *err) {
@@ -213,6 +222,10 @@ bool pt_zarr_define(pt_catalog *catalog, pt_node *node, const pt_value *fill, co
         return false;
     catalog->flavour = "zarr 3";
     node->dirty = true;
-    if (node->text_width) return lay_out_text(node, err);
-    return !node->is_array || (choose_fill(node, fill, err) && lay_out(node, options, hint, err));
+    if (!node->text_width)
+        return !node->is_array ||
+               (choose_fill(node, fill, err) && lay_out(node, pt_type_size(node->type), options, hint, err));
+    bool ok = hint->string_size ? lay_out_column(node, options, hint, err) : lay_out_text(node, err);
+    if (ok) pt_zarr_offer_column(node);
+    return ok;
 }

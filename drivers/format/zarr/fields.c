@@ -129,6 +129,7 @@ bool pt_zarr_finish_text(pt_node *array, json_object *document, pt_error *err) {
     pt_zarr_node *zarr = array->native;
     const char *fill = pt_json_string(pt_json_member(document, "fill_value"));
     if (fill && !(zarr->text_fill = strdup(fill))) return pt_fail_memory(err);
+    pt_zarr_offer_column(array);
     return pt_grid_check(&array->grid, zarr->text_size ? (int)zarr->text_size : 4, err);
 }
 

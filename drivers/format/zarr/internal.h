@@ -2,8 +2,8 @@
 #ifndef PT_ZARR_INTERNAL_H
 #define PT_ZARR_INTERNAL_H
 
+#include "drivers/format/columns.h"
 #include "drivers/format/dtype.h"
-#include "drivers/format/format.h"
 #include "drivers/format/json.h"
 
 #define PT_ZARR_DOCUMENT "zarr.json"
@@ -19,6 +19,7 @@ typedef struct {
     bool index_big, index_checksum;
     int64_t text_size; /* the stored bytes of a cell of text, or 0 where each has its length before it */
     char *text_fill;   /* NULL, or from malloc: a string, or the base64 of bytes */
+    pt_field field;    /* zeroed unless it is a column of strings; it owns nothing */
 } pt_zarr_node;
 
 /* layout.c: keys and shard indexes. */
@@ -108,6 +109,22 @@ void pt_zarr_from_base64(const char *text, uint8_t *bytes, int64_t room);
 /* notes.c: each takes the document of a root group. */
 PT_MUST_USE bool pt_zarr_read_notes(pt_catalog *catalog, json_object *root, pt_error *err);
 PT_MUST_USE bool pt_zarr_write_notes(const pt_catalog *catalog, json_object *root, pt_error *err);
+
+/* strings.c. Release the columns and free the bytes that these give, on failure too. */
+
+extern const pt_columns pt_zarr_columns;
+/* Makes a complete array a column, if it has strings along one axis. */
+void pt_zarr_offer_column(pt_node *array);
+/* From stored bytes to plain ones of no more than `most`, which lie in those or in `holder`. */
+PT_MUST_USE bool pt_zarr_undo_chain(const pt_node *array, pt_coder *coder, int64_t most, pt_bytes *data,
+                                    pt_column *holder, pt_error *err);
+PT_MUST_USE bool pt_zarr_apply_chain(const pt_node *array, pt_coder *coder, pt_texts *data, pt_error *err);
+/* All cells of a chunk, in stored order and with its padding. */
+PT_MUST_USE bool pt_zarr_decode_strings(const pt_node *array, pt_bytes stored, int64_t most, pt_coder *coder,
+                                        pt_column *column, pt_error *err);
+bool pt_zarr_encode_strings(const pt_node *array, const pt_column *column, pt_coder *coder, pt_texts *stored,
+                            pt_error *err);
+bool pt_zarr_refuse_chunk(pt_error *err);
 
 /* texts.c */
 bool pt_zarr_read_texts(const pt_node *array, pt_source *source, pt_texts *texts, pt_error *err);

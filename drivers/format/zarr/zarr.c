@@ -18,6 +18,7 @@ const pt_format pt_zarr_format = {
     .key = pt_zarr_key,
     .check_index = pt_zarr_check_index,
     .locate = pt_zarr_locate,
+    .columns = &pt_zarr_columns,
     .read_texts = pt_zarr_read_texts,
     .define = pt_zarr_define,
     .documents = pt_zarr_documents,
