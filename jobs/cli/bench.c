@@ -13,12 +13,9 @@ typedef struct {
     int64_t shape[PANTILE_MAX_DIMS], start[PANTILE_MAX_DIMS], count[PANTILE_MAX_DIMS];
     double array_bytes;
     void *cells;
+    double rows; /* of a table, for which the others are not set */
+    batch_list batches;
 } slab;
-
-static bool find_numbers(invocation *call, const opened *data, pantile_array **array) {
-    return find_selection(call, data, array) && (!is_text(*array) || fail(call, "'%s' of %s holds text, and no numbers",
-                                                                          pantile_array_name(*array), data->name));
-}
 
 static void cut_slab(const invocation *call, pantile_array *array, bool along_middle, slab *own) {
     *own = (slab){pantile_array_type(array), .ndim = pantile_array_ndim(array)};
@@ -50,23 +47,37 @@ static bool make_layout(invocation *call, const slab *own, pantile_layout **layo
                  pantile_layout_boxes(call->context, own->ndim, boxes, own->start, own->count, NULL, NULL, layout));
 }
 
-static bool load(invocation *call, bool along_middle, slab *own) {
-    opened data;
-    pantile_array *array;
+static bool load_array(invocation *call, const opened *data, pantile_array *array, bool along_middle, slab *own) {
     pantile_layout *layout;
     double tiles;
-    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) && find_numbers(call, &data, &array);
-    if (ok) cut_slab(call, array, along_middle, own);
-    if (ok && flag_value(call, "discard"))
-        ok = visit_tiles(call, array, NULL, &tiles);
-    else if (ok)
-        ok = allocate(call, own) && make_layout(call, own, &layout) &&
-             check(call, pantile_read(array, layout, own->type, own->cells));
+    if (is_text(array) || is_column(data, array))
+        return fail(call, "'%s' of %s holds %s, and no numbers", pantile_array_name(array), data->name,
+                    is_text(array) ? "text" : "ragged cells");
+    cut_slab(call, array, along_middle, own);
+    if (flag_value(call, "discard")) return visit_tiles(call, array, NULL, &tiles);
+    return allocate(call, own) && make_layout(call, own, &layout) &&
+           check(call, pantile_read(array, layout, own->type, own->cells));
+}
+
+static bool load_field(invocation *call, slab *own) {
+    opened data;
+    pantile_array *array;
+    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) && find_selection(call, &data, &array) &&
+              load_array(call, &data, array, true, own);
     return close_dataset(call, &data, false, ok);
 }
 
 static bool read_once(invocation *call, slab *own) {
-    bool ok = load(call, false, own);
+    opened data;
+    pantile_array *array = NULL;
+    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) &&
+              (means_table(call, &data) || find_selection(call, &data, &array));
+    if (ok && (!array || member_of(data.description, "table") || is_column(&data, array)))
+        ok = visit_rows(call, &data, array, flag_value(call, "discard") ? NULL : &own->batches, &own->rows);
+    else if (ok)
+        ok = load_array(call, &data, array, false, own);
+    ok = close_dataset(call, &data, false, ok);
+    free_batches(&own->batches);
     free(own->cells);
     own->cells = NULL;
     return ok;
@@ -101,7 +112,10 @@ static bool time_runs(invocation *call, long runs, bool (*once)(invocation *, sl
         if (!once(call, own)) return false;
         double seconds = most_over_ranks(call, now() - start);
         double stored = sum_over_ranks(call, pantile_statistic(call->context, moved));
-        if (call->rank == 0)
+        if (call->rank == 0 && !own->type)
+            printf("run %ld: %.3f s, %.0f MB/s stored (%.1f MB, %.0f rows)\n", run, seconds, stored / 1e6 / seconds,
+                   stored / 1e6, own->rows);
+        else if (call->rank == 0)
             printf("run %ld: %.3f s, %.0f MB/s stored, %.0f MB/s decoded (%.1f MB of %.1f MB)\n", run, seconds,
                    stored / 1e6 / seconds, own->array_bytes / 1e6 / seconds, stored / 1e6, own->array_bytes / 1e6);
         if (run > 1 && seconds >= best) continue;
@@ -131,7 +145,7 @@ bool run_bench_checkpoint(invocation *call) {
     if (!flag_value(call, "overwrite")) call->flags[call->flag_count++] = (flag){"overwrite", ""};
     long runs;
     slab own = {0};
-    bool ok = count_runs(call, &runs) && check_target_apart(call) && load(call, true, &own) &&
+    bool ok = count_runs(call, &runs) && check_target_apart(call) && load_field(call, &own) &&
               time_runs(call, runs, write_once, &own, "bytes_stored");
     free(own.cells);
     return ok;

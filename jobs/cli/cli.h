@@ -200,6 +200,21 @@ bool repack_arrays(invocation *call, const opened *data);
 /* info.c. `names` may be NULL. */
 void print_shape(const char *before, json_object *lengths, json_object *names);
 
+/* tables.c. Where `column` is NULL, these read the table that --var, --select and --where name. */
+typedef struct {
+    struct ArrowArray *at;
+    size_t count;
+} batch_list;
+
+/* Whether it has no numbers, and can be read as batches. */
+bool is_column(const opened *data, const pantile_array *array);
+/* --var is repeated, or absent for a table. */
+bool means_table(const invocation *call, const opened *data);
+bool print_rows(invocation *call, opened *data, pantile_array *column);
+/* Decodes all batches, and counts the rows of all ranks. `kept` may be NULL; free it on failure too. */
+bool visit_rows(invocation *call, opened *data, pantile_array *column, batch_list *kept, double *rows);
+void free_batches(batch_list *kept);
+
 /* dump.c */
 bool print_array(invocation *call, pantile_array *array);
 /* A cell of the widest type of its kind. */

@@ -10,7 +10,8 @@ static const command commands[] = {
      "pantile info run.zarr --json\n",
      run_info},
     {"dump", "URI", "Print an array's stored values", "var select at where raw fill",
-     "Each line is one run along the last axis, and a blank line ends each plane.\n",
+     "Each line is one run along the last axis, and a blank line ends each plane.\n"
+     "A ragged column, a whole table, or several --var print a line of JSON for each row that passes --where.\n",
      "pantile dump run.zarr --var time\n"
      "pantile dump run.zarr --var u --select -1,0:4,:,5\n",
      run_dump},
@@ -68,7 +69,7 @@ static const command commands[] = {
      "Each rank holds a slab of the middle axis. Loading it is not timed. DST is replaced.\n",
      "mpirun -np 2 pantile bench checkpoint field.npy /scratch/field.zarr --stats stats.json\n", run_bench_checkpoint},
     {"bench read", "URI", "Time a collective read of an array", "repeat var select at where raw discard",
-     "Each rank reads a slab of the first axis into newly allocated memory.\n",
+     "Each rank reads a slab of the first axis into newly allocated memory, or of a table its run of batches.\n",
      "mpirun -np 2 pantile bench read field.zarr\n"
      "pantile bench read huge.zarr --discard --stats -\n",
      run_bench_read},

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "cli.h"
 
 static bool copy_member(invocation *call, const opened *source, const opened *target, const char *name,
@@ -5,20 +7,28 @@ static bool copy_member(invocation *call, const opened *source, const opened *ta
     pantile_array *array;
     if (!find_member(call, source, name, model, &array) || !apply_member_condition(call, source, target, &array))
         return false;
-    if (is_text(array)) return !target || copy_array(call, array, target, name, NULL);
+    if (is_text(array) && !is_column(source, array)) return !target || copy_array(call, array, target, name, NULL);
     bool rounds = flag_value(call, "keep-bits") && may_be_rounded(source, array);
     const char *except = unsuited_flags(call, pantile_array_ndim(array), rounds, flags);
     return !target || copy_array(call, array, target, name, except);
 }
 
-/* Without a target it only checks, so that a long copy does not fail at its last array. */
-static bool copy_members(invocation *call, const opened *source, const opened *target, pantile_array *model) {
+static bool can_hold(const opened *target, json_object *node) {
+    return !member_of(node, "ragged") ||
+           (has_word(json_object_get_string(member_of(target->description, "format")), "zarr") &&
+            !strcmp(json_object_get_string(member_of(node, "type")), "string"));
+}
+
+/* Unless it `copies` it only checks, so that a long copy does not fail at its last array. */
+static bool copy_members(invocation *call, const opened *source, const opened *into, bool copies,
+                         pantile_array *model) {
+    const opened *target = copies ? into : NULL;
     member_flags flags = {0};
     json_object *const kinds[] = {source->groups, source->arrays};
     for (int i = 0; i < COUNT(kinds); i++) {
         json_object_iter node;
         json_object_object_foreachC(kinds[i], node) {
-            bool ok = member_of(node.val, "unreadable") || member_of(node.val, "ragged")
+            bool ok = member_of(node.val, "unreadable") || !can_hold(into, node.val)
                           ? leave_out(call, node.key, node.val, target)
                       : kinds[i] == source->groups ? !target || copy_attributes(call, source, target, node.key)
                                                    : copy_member(call, source, target, node.key, model, &flags);
@@ -43,7 +53,7 @@ static bool copy_new(invocation *call, opened *source, opened *target) {
         return find_selection(call, source, &array) &&
                copy_array(call, array, target, lone_name(target, array), except);
     return (!flag_value(call, "select") || find_model(call, source, &array)) && check_group_condition(call, source) &&
-           copy_members(call, source, NULL, array) && copy_members(call, source, target, array);
+           copy_members(call, source, target, false, array) && copy_members(call, source, target, true, array);
 }
 
 static bool update(invocation *call, const opened *source, opened *target) {

@@ -119,8 +119,13 @@ bool copy_array(invocation *call, pantile_array *source, const opened *target, c
     char options[OPTION_TEXT];
     collect_options(call, "define", except, options);
     pantile_array *copy;
-    return check(call, pantile_define_like(target->dataset, name, source, options, &copy)) &&
-           check(call, pantile_copy(source, copy));
+    double nulls = -pantile_statistic(call->context, "nulls_emptied");
+    if (!check(call, pantile_define_like(target->dataset, name, source, options, &copy)) ||
+        !check(call, pantile_copy(source, copy)))
+        return false;
+    nulls = is_text(copy) ? sum_over_ranks(call, nulls + pantile_statistic(call->context, "nulls_emptied")) : 0;
+    if (nulls > 0) warn(call, "%.0f nulls of '%s' became empty strings", nulls, pantile_array_name(source));
+    return true;
 }
 
 bool copy_attributes(invocation *call, const opened *source, const opened *target, const char *group) {

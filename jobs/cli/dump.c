@@ -78,8 +78,9 @@ bool print_array(invocation *call, pantile_array *array) {
 
 bool run_dump(invocation *call) {
     opened data;
-    pantile_array *array;
-    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) && find_selection(call, &data, &array) &&
-              print_array(call, array);
+    pantile_array *array = NULL;
+    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) &&
+              (means_table(call, &data) || find_selection(call, &data, &array)) &&
+              (!array || is_column(&data, array) ? print_rows(call, &data, array) : print_array(call, array));
     return close_dataset(call, &data, false, ok);
 }

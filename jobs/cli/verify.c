@@ -12,22 +12,24 @@ bool visit_tiles(invocation *call, pantile_array *array, const char *options, do
     return ok;
 }
 
-static bool verify_text(invocation *call, const opened *data, pantile_array *array) {
-    const char *lines, *path = pantile_array_name(array);
-    if (!check(call, pantile_read_text(array, &lines))) return false;
+static bool verify_cells(invocation *call, opened *data, pantile_array *array) {
+    const char *lines = "", *path = pantile_array_name(array);
+    double count = 0;
+    if (is_column(data, array) ? !visit_rows(call, data, array, NULL, &count)
+                               : !check(call, pantile_read_text(array, &lines)))
+        return false;
     if (call->rank != 0) return true;
-    size_t count = 0;
     for (; *lines; lines++) count += *lines == '\n';
     print_text(stdout, *path ? path : data->name);
-    printf(": ok, %zu string%s\n", count, count == 1 ? "" : "s");
+    printf(": ok, %.0f %s%s\n", count, is_text(array) ? "string" : "row", count == 1 ? "" : "s");
     return true;
 }
 
-static bool verify_array(invocation *call, const opened *data, const char *name) {
+static bool verify_array(invocation *call, opened *data, const char *name) {
     pantile_array *array;
     double skipped = -pantile_statistic(call->context, "tiles_skipped"), stored;
     if (!find_array(call, data, name, flag_value(call, "select"), &array)) return false;
-    if (is_text(array)) return verify_text(call, data, array);
+    if (is_text(array) || is_column(data, array)) return verify_cells(call, data, array);
     if (!visit_tiles(call, array, "stored_only=on verify=on", &stored)) return false;
     skipped = sum_over_ranks(call, skipped + pantile_statistic(call->context, "tiles_skipped"));
     if (call->rank != 0) return true;

@@ -18,7 +18,7 @@ bool apply_condition(invocation *call, pantile_array **array) {
 }
 
 static bool takes_condition(const opened *data, const pantile_array *array) {
-    return !is_text(array) && !is_coordinate(data, pantile_array_name(array));
+    return !is_text(array) && !is_column(data, array) && !is_coordinate(data, pantile_array_name(array));
 }
 
 bool check_group_condition(invocation *call, const opened *data) {

@@ -12,6 +12,12 @@ static void recharge(pt_batches *b, int64_t *charge, int64_t bytes) {
     *charge = bytes;
 }
 
+static void keep_buffers(pt_batches *b, int64_t bytes) {
+    pt_pool_charge(&b->engine->pool, bytes - b->kept);
+    pt_column_keep(bytes - b->kept);
+    b->kept = bytes;
+}
+
 static int64_t room_of(const pt_batches *b) {
     return pt_max(0, pt_pool_room(&b->engine->pool));
 }
@@ -136,7 +142,7 @@ static bool admit_piece(pt_batches *b, pt_flow *flow, int index) {
     int64_t estimate = pt_feed_estimate(b, index, spot->extent.size);
     double grown = (double)estimate * feed->growth;
     int64_t charge = grown < (double)room_of(b) ? (int64_t)grown : room_of(b);
-    if (b->oldest && b->held + charge > b->most_held) return false;
+    if (b->oldest && b->held + b->fetched + charge > b->most_held) return false;
     pt_piece *piece = pt_fetcher_reach(&b->fetcher, flow, 1)
                           ? pt_flow_admit(flow, (pt_job_size){.size = sizeof *piece}, start_piece)
                           : NULL;
@@ -174,7 +180,7 @@ static bool admit_batch(pt_batches *b, pt_flow *flow, const pt_row_span *span) {
 
 static bool is_far_ahead(const pt_batches *b) {
     bool is_busy = b->open_batches > 1 && (b->open_batches - 1) * b->columns > 2 * b->engine->compute_threads;
-    return b->oldest && (b->starved || b->held > b->most_held || (is_busy && b->fetched >= b->read_ahead));
+    return b->oldest && (b->starved || b->held + b->fetched > b->most_held || (is_busy && b->fetched >= b->read_ahead));
 }
 
 static pt_admission admit(pt_flow *flow, void *operation) {
@@ -221,11 +227,9 @@ static bool start_flow(pt_batches *b, pt_error *err) {
         !pt_team_agree(&engine->team, pt_flow_open(engine, &needs, admit, b, &b->flow, err), err))
         return false;
     b->read_ahead = needs.read_ahead;
-    b->kept = pt_min(pt_flow_spare(b->flow) / 8, MOST_KEPT);
-    pt_pool_charge(&engine->pool, b->kept);
-    pt_column_keep(b->kept);
+    keep_buffers(b, pt_min(pt_flow_spare(b->flow) / 8, MOST_KEPT));
     /* The rest is for tiles that turn out larger, and for what the caller does with the batches. */
-    b->most_held = room_of(b) / 2;
+    b->most_held = room_of(b) / 3;
     return true;
 }
 
@@ -234,8 +238,7 @@ void pt_batches_close(pt_batches **handle) {
     if (!b) return;
     pt_error reported;
     if (b->flow && !pt_flow_close(&b->flow, &reported)) b->flow = NULL;
-    pt_column_keep(-b->kept);
-    pt_pool_charge(&b->engine->pool, -b->kept);
+    keep_buffers(b, 0);
     pt_list_free(&b->spans);
     pt_list_free(&b->spots);
     pt_field_release(&b->field);
@@ -276,6 +279,7 @@ static void feed_the_starved(pt_batches *b) {
         if (!piece || !piece->starved) continue;
         piece->starved = false;
         piece->retried = true;
+        if (b->kept < MOST_KEPT) keep_buffers(b, 0);
         b->starved--;
         pt_job_release(&piece->job);
         return;

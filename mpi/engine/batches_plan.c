@@ -165,7 +165,9 @@ static double find_share(pt_batches *b, double total, int rank, int64_t *first, 
 static void deal_rows(pt_batches *b, pt_dealing dealing) {
     const pt_team *team = &b->engine->team;
     const pt_writers *writers = &b->engine->writers;
-    int runs = dealing.rows == PT_ROWS_ALL || dealing.rows == PT_ROWS_ROOT ? 1 : dealing.unit ? writers->count : team->size;
+    int runs = dealing.rows == PT_ROWS_ALL || dealing.rows == PT_ROWS_ROOT ? 1
+               : dealing.unit                                              ? writers->count
+                                                                           : team->size;
     int run = dealing.rows == PT_ROWS_ALL ? 0 : dealing.unit ? pt_writer_turn(writers, team->rank) : team->rank;
     if (run < 0 || run >= runs) return;
     double total = 0, weight;

@@ -97,9 +97,9 @@ static bool turn(storer *s, bool wait, pt_error *err) {
 /* Most of the budget stays with the reader. */
 static bool make_room(storer *s, int64_t bytes, pt_error *err) {
     pt_pool *pool = &s->engine->pool;
-    while (s->held && (bytes > pt_pool_room(pool) || s->held > pool->limit / 4))
+    while (s->held && (bytes + pool->limit / 3 > pt_pool_room(pool) || s->held > pool->limit / 4))
         if (!turn(s, true, err)) return false;
-    if (bytes > pt_pool_room(pool)) {
+    if (bytes > pt_max(0, pt_pool_room(pool))) {
         pt_error_set(err, PT_E_MEMORY, "its strings do not fit memory=%s; raise it, or choose a smaller tile",
                      pt_phrase_size(pool->limit).text);
         return pt_array_blame(&s->to.array, &s->tile, err);
@@ -122,7 +122,7 @@ static bool add_rows(storer *s, const pt_field *field, const pt_column *column, 
         for (bool wait = false; s->is_full; wait = true)
             if (!turn(s, wait, err)) return false;
     }
-    return true;
+    return make_room(s, 0, err);
 }
 
 static bool store_batches(storer *s, pt_batches *batches, pt_error *err) {
