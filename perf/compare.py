@@ -20,6 +20,7 @@ import numpy as np
 import tiledb as tiledb_py
 import zarr
 from bucket import Bucket, distant_bucket
+from lists import write_lists
 from small_files import SmallFiles
 
 HERE = Path(__file__).resolve().parent
@@ -248,6 +249,19 @@ def tiledb(bench: Bench) -> list[Workload]:
     ]
 
 
+def lists(bench: Bench) -> list[Workload]:
+    bars = {"polars_read": 1.5, "pyarrow_read": 1.5}
+    return [
+        Workload(
+            f"lists, {kind}",
+            bench.pantile("bench", "read", path),
+            {name: bench.peer(name, path) for name in bars},
+            bars,
+        )
+        for kind, path in write_lists(bench.folder).items()
+    ]
+
+
 def bucket_mean(bench: Bench) -> list[Workload]:
     bucket, result, tiles = bench.bucket, bench.folder / "mean.zarr", bench.folder / "array.tiledb"
     bench.peer("tiledb_write", bench.reanalysis, tiles)()
@@ -321,6 +335,7 @@ WORKLOADS = {
         hdf5_checkpoint,
         hdf5_index,
         tiledb,
+        lists,
         bucket_mean,
         bucket_write,
         small_files,

@@ -144,6 +144,18 @@ def tiledb_write(npy: str, uri: str) -> Job:
     return run
 
 
+def pyarrow_read(path: str) -> Job:
+    import pyarrow.parquet as pq
+
+    return lambda: pq.read_table(path)
+
+
+def polars_read(path: str) -> Job:
+    import polars as pl
+
+    return lambda: pl.read_parquet(path)
+
+
 def tiledb_mean(uri: str) -> Job:
     import tiledb
 

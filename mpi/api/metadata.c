@@ -59,8 +59,8 @@ bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, bool
 }
 
 static bool is_stored_alike(const pt_node *a, const pt_node *b) {
-    if (!b || !b->is_array || b->unreadable || a->type != b->type || a->grid.ndim != b->grid.ndim ||
-        a->index_size != b->index_size)
+    if (!b || !b->is_array || (b->unreadable && !a->unreadable) || a->type != b->type ||
+        a->text_width != b->text_width || a->grid.ndim != b->grid.ndim || a->index_size != b->index_size)
         return false;
     for (int d = 0; d < a->grid.ndim; d++)
         if (a->grid.tile[d] != b->grid.tile[d] || a->grid.group[d] != b->grid.group[d] ||
