@@ -105,10 +105,10 @@ def test_damaged_text_is_an_error():
     good = chunk.read_bytes()
     for bad in [good[:2], good[:6], good[:-1], good + b"x", b"\3" + good[1:], good[:7] + b"\xff" + good[8:]]:
         chunk.write_bytes(bad)
-        assert "in.zarr/c/0: it does not hold one text for each" in refusal("verify", "in.zarr")
+        assert "in.zarr/c/0: tile (0): it does not hold one text for each" in refusal("verify", "in.zarr")
     chunk = Path("out.zarr/c/0")
     chunk.write_bytes(chunk.read_bytes().replace(b"one", b"won"))
-    assert "out.zarr/c/0: its crc32c checksum" in refusal("verify", "out.zarr", ranks=2)
+    assert "out.zarr/c/0: tile (0): its crc32c checksum" in refusal("verify", "out.zarr", ranks=2)
 
 
 def test_text_past_the_limit_is_refused():

@@ -213,13 +213,20 @@ def test_ranks_get_as_many_bytes_each_or_as_the_option_says():
 
 
 def test_tiles_that_outgrow_their_metadata_stay_in_the_budget():
-    """Each row group has 6 MB of text, in a dictionary of 3 KB."""
-    text = pa.DictionaryArray.from_arrays(np.zeros(12000, "i4"), ["x" * 3000])
-    pq.write_table(pa.table({"a": text, "b": text}), "folded.parquet", row_group_size=2000, store_schema=False)
-    used = totals("bench", "read", "folded.parquet", "--repeat", 1, "--memory", "32MiB", "--compute-threads", 3)
+    """Each chunk has 6 MB of text, which is stored in under a kilobyte."""
+    root = zarr.create_group("folded.zarr")
+    for name in "ab":
+        root.create_array(name, shape=12000, dtype=str, chunks=(2000,))[:] = np.full(12000, name * 3000, object)
+    used = totals("dump", "folded.zarr", "--var", "a", "--var", "b", "--select", "::900", "--memory", "32MiB")
     assert used["tiles_decoded"] == 12
     assert 12e6 < used["peak_memory"] <= 32 << 20
-    assert "memory=4MiB is too little" in refusal("dump", "folded.parquet", "--memory", "4MiB")
+    assert "memory=4MiB is too little" in refusal("dump", "folded.zarr", "--var", "a", "--memory", "4MiB")
+
+
+def test_the_least_budget_that_is_stated_works(mixed):
+    line = ["dump", "mixed.parquet", "--where", "x > 0.5"]
+    [least] = re.findall(r"memory=(\w+)", refusal(*line, "--memory", "4KiB"))
+    assert pantile(*line, "--memory", least) == pantile(*line)
 
 
 def test_statistics_skip_row_groups_and_neighbours_share_a_request(mixed):

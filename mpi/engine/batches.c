@@ -5,6 +5,7 @@
 #include "mpi/engine/batcher.h"
 
 #define MOST_KEPT (128 * PT_MIB)
+#define LEAST_SCRATCH (256 * PT_KIB)
 
 static void recharge(pt_batches *b, int64_t *charge, int64_t bytes) {
     pt_pool_charge(&b->engine->pool, bytes - *charge);
@@ -203,9 +204,9 @@ static pt_admission admit(pt_flow *flow, void *operation) {
     return PT_ADMITTED;
 }
 
-/* Of the largest tile of each feed, and of a copy where a span is not just one tile of each. */
+/* The largest tile of each feed, a copy where a span is not just one tile of each, and room for a decoder to work. */
 static void find_needs(pt_batches *b, pt_flow_needs *needs) {
-    int64_t fetch = 0, job = 0;
+    int64_t fetch = 0, job = 0, scratch = 0;
     bool copies = b->spots.count != b->spans.count * b->columns;
     for (int64_t i = 0; i < b->spans.count; i++) {
         const pt_row_span *span = (const pt_row_span *)b->spans.entries + i;
@@ -213,10 +214,11 @@ static void find_needs(pt_batches *b, pt_flow_needs *needs) {
         copies = copies || span->sifted;
     }
     for (const pt_feed *feed = b->feeds; feed < b->feeds + b->count; feed++) {
+        if (feed->field) scratch = pt_max(scratch, pt_plus(feed->largest, LEAST_SCRATCH));
         fetch = pt_max(fetch, pt_fetch_needs(&b->items[feed - b->feeds].array, needs));
         needs->jobs = pt_plus(needs->jobs, pt_plus(pt_times(1 + copies, feed->largest), PT_SIZEOF(pt_piece)));
     }
-    needs->jobs = b->spans.count ? pt_plus(needs->jobs, fetch + job) : 0;
+    needs->jobs = b->spans.count ? pt_plus(pt_plus(needs->jobs, scratch), fetch + job) : 0;
 }
 
 static bool start_flow(pt_batches *b, pt_error *err) {

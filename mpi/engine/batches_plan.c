@@ -322,7 +322,7 @@ bool pt_batches_plan(pt_batches *b, const pt_array *columns, pt_dealing dealing,
     bool ok = make_feeds(b, columns, err);
     if (ok) deal_rows(b, dealing);
     ok = pt_team_agree(team, ok && list_spans(b, err), err) &&
-         pt_locate(b->engine, b->items, b->count, &b->spots, NULL, 0, err) &&
+         pt_locate(b->engine, b->items, b->count, &b->spots, NULL, -1, err) &&
          pt_team_agree(team, apply_summaries(b, err) && measure_objects(b, err), err);
     if (ok) measure_feeds(b);
     rewind_feeds(b);
