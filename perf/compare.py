@@ -15,6 +15,7 @@ from pathlib import Path
 import fields
 import h5py
 import hdf5plugin  # noqa: F401 - gives h5py its zstd
+import long_strings
 import netCDF4
 import numpy as np
 import tiledb as tiledb_py
@@ -262,6 +263,20 @@ def lists(bench: Bench) -> list[Workload]:
     ]
 
 
+def split(bench: Bench) -> list[Workload]:
+    skewed = long_strings.skewed(bench.folder / "long_strings.parquet")
+    peers = {name: bench.peer(name, skewed) for name in ["polars_split", "pyarrow_split"]}
+    bars = dict.fromkeys(peers, 2.0)
+    peers["pantile_2_threads"] = partial(long_strings.time_threads, COMMAND, skewed)
+    ours = bench.pantile("bench", "split", skewed, *long_strings.SPLIT)
+    one, million = (partial(long_strings.time_threads, COMMAND, long_strings.recut(skewed, n)) for n in [1, 10**6])
+    return [
+        Workload("split", ours, peers, bars, partial(long_strings.check, COMMAND, skewed)),
+        Workload("split of one row", one, {"million_rows": million}, {"million_rows": 1 / 1.5}),
+        Workload("split of a million rows", million, {"one_row": one}, {"one_row": 1 / 1.5}),
+    ]
+
+
 def bucket_mean(bench: Bench) -> list[Workload]:
     bucket, result, tiles = bench.bucket, bench.folder / "mean.zarr", bench.folder / "array.tiledb"
     bench.peer("tiledb_write", bench.reanalysis, tiles)()
@@ -336,6 +351,7 @@ WORKLOADS = {
         hdf5_index,
         tiledb,
         lists,
+        split,
         bucket_mean,
         bucket_write,
         small_files,

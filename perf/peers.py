@@ -177,6 +177,21 @@ def my_block(npy: str) -> tuple[Any, tuple[int, ...], int, int, np.ndarray]:
     return comm, field.shape, low, high, np.ascontiguousarray(field[:, low:high])
 
 
+def pyarrow_split(path: str) -> Job:
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
+    column = pq.read_table(path).column(0)
+    return lambda: pc.split_pattern(column, "},{")
+
+
+def polars_split(path: str) -> Job:
+    import polars as pl
+
+    column = pl.read_parquet(path).to_series()
+    return lambda: column.str.split("},{")
+
+
 def mpi_hdf5_write(npy: str, path: str, compress: bool = True) -> Job:
     import h5py
     import hdf5plugin

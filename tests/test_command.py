@@ -27,6 +27,7 @@ from support import (
 )
 
 COMMANDS = ["info", "dump", "verify", "copy", "consolidate", "rewind", "reduce", "bench checkpoint", "bench read"]
+COMMANDS += ["strings split", "strings count", "strings replace", "bench split"]
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def test_help_has_examples_and_the_manual_has_its_flags(command):
     ("line", "words"),
     [
         ("frobnicate", "no command 'frobnicate'"),
-        ("bench", "checkpoint or read"),
+        ("bench", "checkpoint, read or split"),
         ("copy field.npy", "usage: pantile copy SRC DST"),
         ("copy field.npy out.zarr --overwite", "the nearest is --overwrite"),
         ("copy field.npy out.zarr --tile", "--tile needs a value"),

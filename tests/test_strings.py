@@ -5,11 +5,15 @@ import random
 import re
 from functools import partial
 from operator import methodcaller
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
-from support import BUILD, MPICH
+from support import BUILD, MPICH, pantile, refusal, statistics
 
 PATTERNS = [
     ("", "-"),
@@ -129,3 +133,138 @@ def test_library_refuses_other_columns_and_texts(call):
     ]:
         with pytest.raises(ValueError, match=words):
             call("split", strings, delimiter, options=options)
+
+
+@pytest.mark.heavy
+def test_library_splits_a_row_beyond_the_reach_of_one_view(call):
+    text = np.zeros((2 << 30) + 200, "u1")  # untouched pages take no memory
+
+    def row():
+        return pa.Array.from_buffers(
+            pa.large_binary(), 1, [None, pa.py_buffer(np.array([0, text.size])), pa.py_buffer(text)]
+        )
+
+    with pytest.raises(ValueError, match="row 0: a piece has 2 GiB or more"):
+        call("split", row(), ",")
+    for at in [(1 << 30) - 10, 2 << 30]:
+        text[at : at + 22] = np.frombuffer(b",twenty bytes of text,", "u1")
+    pieces = call("split", row(), ",").values
+    assert [pieces[i].as_py() for i in (1, 3, 4)] == [b"twenty bytes of text"] * 2 + [bytes(178)]
+
+
+def write_table(rows, **others):
+    pq.write_table(pa.table({"text": pa.array(rows, pa.string()), **others}), "in.parquet", row_group_size=70)
+
+
+def rewritten(verb, *words, **options):
+    pantile("strings", verb, "in.parquet", "out.parquet", "--overwrite", "--sync", "off", *words, **options)
+    return pq.read_table("out.parquet")
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize(("ranks", "threads"), [(0, 1), (0, 3), (3, 1), (3, 3)])
+def test_command_gives_what_python_does(ranks, threads):
+    rng, rows = random.Random(ranks + threads), draw_rows(ranks + threads)
+    write_table(rows)
+    needle, limit = rng.choice("aé\n") + draw(rng, 2, "ab"), rng.randint(1, 9000)
+    pattern, template = rng.choice(PATTERNS)
+    for words, function in [
+        (["split", "--delimiter", "aaa"], methodcaller("split", "aaa")),
+        (["split", "--delimiter", needle, "--limit", limit], methodcaller("split", needle, limit)),
+        (["count", "--pattern", needle], methodcaller("count", needle)),
+        (["replace", "--pattern", needle, "--replacement", "€"], methodcaller("replace", needle, "€")),
+        (["replace", "--regex", "--pattern", pattern, "--replacement", template], partial(re.sub, pattern, template)),
+    ]:
+        table = rewritten(*words, "--compute-threads", threads, ranks=ranks)
+        assert table["text"].to_pylist() == each(function, rows), words
+
+
+def test_command_takes_empty_texts_and_those_like_flags():
+    write_table(["a--é", "", None])
+    assert rewritten("split", "--delimiter", "--")["text"].to_pylist() == [["a", "é"], [""], None]
+    assert pl.read_parquet("out.parquet")["text"].to_list() == [["a", "é"], [""], None]
+    assert rewritten("count", "--delimiter", "")["text"].to_pylist() == [5, 1, None]
+    assert rewritten("replace", "--pattern", "-", "--replacement", "")["text"].to_pylist() == ["aé", "", None]
+    assert rewritten("replace", "--pattern=", "--replacement=.")["text"].to_pylist() == [".a.-.-.é.", ".", None]
+    write_table([])
+    table = rewritten("split", "--delimiter", ",", ranks=2)
+    assert table.num_rows == 0
+    assert table["text"].type.value_type in [pa.string(), pa.large_string(), pa.string_view()]
+
+
+def test_command_keeps_or_chooses_columns_and_rows():
+    rows = draw_rows(5, longest=3000)
+    numbers, lists = list(range(len(rows))), each(lambda row: [len(row), None], rows)
+    write_table(rows, n=numbers, lists=lists, raw=each(str.encode, rows), again=rows[::-1])
+    counts = each(methodcaller("count", "ab"), rows)
+    assert rewritten("count", "--pattern", "ab", ranks=3).to_pydict() == {
+        "text": counts,
+        "n": numbers,
+        "lists": lists,
+        "raw": each(str.encode, rows),
+        "again": counts[::-1],
+    }
+    chosen = ["--var", "n", "--var", "raw", "--select", "10:150", "--where", "n >= 60"]
+    assert rewritten("count", "--pattern", "ab", *chosen, ranks=3).to_pydict() == {
+        "n": numbers[60:150],
+        "raw": counts[60:150],
+    }
+
+
+def test_command_streams_in_a_small_budget():
+    rows = [f"{row}" + ",a piece of some length" * 2000 for row in range(1400)]
+    write_table(rows)
+    words = ["strings", "split", "in.parquet", "out.parquet", "--delimiter", ",", "--memory", "48MiB"]
+    assert statistics(*words, "--compute-threads", 2)["ranks"][0]["peak_memory"] <= 48 << 20
+    pieces = pq.read_table("out.parquet")["text"]
+    assert pc.binary_join(pieces.cast(pa.list_(pa.string())), ",").to_pylist() == rows
+
+
+def test_ranks_get_even_bytes_of_one_skewed_row_group():
+    rng = random.Random(6)
+    rows = [rng.randbytes(40_000 if row < 30 else 3).hex() for row in range(3000)]
+    pq.write_table(pa.table({"text": rows}), "in.parquet")
+    words = ["strings", "replace", "in.parquet", "out.parquet", "--pattern", "ab", "--replacement", "ba"]
+    stored = [rank["bytes_stored"] for rank in statistics(*words, "--codec", "none", ranks=3)["ranks"]]
+    assert max(stored) < 1.3 * min(stored)
+    assert pq.read_table("out.parquet")["text"].to_pylist() == [row.replace("ab", "ba") for row in rows]
+
+
+@pytest.mark.parametrize("ranks", [0, 3])
+def test_a_passed_match_limit_names_its_row(ranks):
+    write_table(["b" * 100] * 187 + ["a" * 60 + "!"] + ["a"] * 20)
+    words = ["--regex", "--pattern", "(a+)+$", "--replacement", "", "--match-limit", "5000"]
+    message = refusal("strings", "replace", "in.parquet", "out.parquet", *words, ranks=ranks)
+    assert "'text': row 187: the pattern passed its match limit of 5000 steps" in message
+    assert [path.name for path in Path().iterdir()] == ["in.parquet"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("split", 2, "needs --delimiter"),
+        ("split --delimiter=", 2, "the delimiter is empty"),
+        ("split --delimiter , --limit -1", 2, "limit"),
+        ("split --delimiter , --var n", 1, "no column of strings"),
+        ("replace --pattern a", 2, "needs --replacement"),
+        (
+            "replace --regex --pattern ab[c-a]d --replacement x",
+            2,
+            "range out of order in character class: ab[c- <-- HERE a]d",
+        ),
+        ("replace --regex --pattern a --replacement x\\1y", 2, "the pattern has no such group: x\\1 <-- HERE y"),
+    ],
+)
+def test_command_refuses(line, status, words):
+    write_table(["a"], n=[1])
+    verb, *flags = line.split()
+    assert words in refusal("strings", verb, "in.parquet", "out.parquet", *flags, status=status)
+    assert not Path("out.parquet").exists()
+
+
+@pytest.mark.parametrize("ranks", [0, 3])
+def test_bench_split_covers_all_bytes(ranks):
+    write_table(["ab,c" * 2500] * 200)
+    lines = pantile("bench", "split", "in.parquet", "--delimiter", ",", "--repeat", 2, ranks=ranks).splitlines()
+    assert [line.endswith("of 2.0 MB)") for line in lines] == [True, True, False]
+    assert lines[-1].startswith("seconds ")

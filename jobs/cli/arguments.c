@@ -79,13 +79,16 @@ static bool take_flag(invocation *call, char ***words) {
     for (char *mark = strchr(name, '_'); mark; mark = strchr(mark, '_')) *mark = '-';
     flag_kind kind;
     if (!takes(call, name) || !find_flag(name, &kind)) return refuse_flag(call, name);
-    bool repeats = !strcmp(name, "var") && has_word("info dump reduce copy", call->command->name);
+    bool repeats = !strcmp(name, "var") &&
+                   (has_word("info dump reduce copy", call->command->name) || call->command->run == run_strings);
     if (flag_value(call, name) && !repeats) return wrong_call(call, "--%s is given twice", name);
     if (call->flag_count == MAX_FLAGS) return wrong_call(call, "more flags than the limit of %d", MAX_FLAGS);
     if (!kind.values && value) return wrong_call(call, "--%s takes no value", name);
-    if (kind.values && !value && (*words)[1] && !is_flag((*words)[1])) value = *++*words;
+    bool is_any_text = kind.values && !strcmp(kind.values, "TEXT");
+    if (kind.values && !value && (*words)[1] && (is_any_text || !is_flag((*words)[1]))) value = *++*words;
     if (kind.values && !value && !strcmp(name, "stats")) value = "-";
-    if (kind.values && (!value || !*value)) return wrong_call(call, "--%s needs a value: %s", name, kind.values);
+    if (kind.values && (!value || (!*value && !is_any_text)))
+        return wrong_call(call, "--%s needs a value: %s", name, kind.values);
     if (kind.library_call && value && (strlen(value) > LONGEST_OPTION || (strchr(value, '"') && strchr(value, '\''))))
         return wrong_call(call, "the value of --%s is too long, or has both kinds of quotes", name);
     call->flags[call->flag_count++] = (flag){name, value ? value : ""};
@@ -101,7 +104,8 @@ static int count_words(const char *text) {
 /* Where the source is only read, an operand too many means that it is several files. */
 static bool takes_many(const invocation *call) {
     const char *name = call->command->name;
-    return has_word("info dump verify copy reduce", name) || !strcmp(name, "bench read");
+    return has_word("info dump verify copy reduce", name) || !strcmp(name, "bench read") ||
+           !strcmp(name, "bench split") || call->command->run == run_strings;
 }
 
 static bool add_source(invocation *call, const char *word) {
@@ -163,7 +167,8 @@ bool parse_arguments(invocation *call, int argc, char **argv) {
         return false;
     }
     if (call->command) return take_words(call, words);
-    if (!strcmp(*words, "bench")) return wrong_call(call, "bench needs a workload: checkpoint or read");
+    if (!strcmp(*words, "bench")) return wrong_call(call, "bench needs a workload: checkpoint, read or split");
+    if (!strcmp(*words, "strings")) return wrong_call(call, "strings needs a kernel: split, count or replace");
     if (strcmp(*words, "--version") != 0) return wrong_call(call, "there is no command '%s'", *words);
     if (call->rank == 0) printf("pantile %s\n", pantile_version());
     return false;

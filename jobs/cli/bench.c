@@ -150,3 +150,46 @@ bool run_bench_checkpoint(invocation *call) {
     free(own.cells);
     return ok;
 }
+
+/* A rank's run of a column. */
+typedef struct {
+    slab timed;
+    kernel kernel;
+    struct ArrowSchema schema;
+    struct ArrowArray rows;
+    int64_t first_row;
+} held_strings;
+
+static bool load_strings(invocation *call, held_strings *held) {
+    opened data;
+    pantile_array *column;
+    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) && find_selection(call, &data, &column) &&
+              check(call, pantile_table_read(1, &column, "rows=even", &held->schema, &held->rows)) &&
+              (is_searched(call, *held->schema.children) ||
+               fail(call, "'%s' of %s holds no strings", pantile_array_name(column), data.name));
+    if (ok)
+        held->timed.array_bytes =
+            sum_over_ranks(call, (double)bytes_of_strings(*held->rows.children, 0, held->rows.length));
+    if (ok) held->first_row = sum_before_rank(call, held->rows.length);
+    return close_dataset(call, &data, false, ok);
+}
+
+static bool split_once(invocation *call, slab *own) {
+    const held_strings *held = (const held_strings *)own;
+    struct ArrowSchema type;
+    struct ArrowArray pieces;
+    pantile_status status =
+        run_kernel(call, &held->kernel, *held->schema.children, *held->rows.children, held->first_row, &type, &pieces);
+    if (status == PANTILE_OK) type.release(&type), pieces.release(&pieces);
+    return check_each_rank(call, status);
+}
+
+bool run_bench_split(invocation *call) {
+    long runs;
+    held_strings held = {.timed.type = PANTILE_U8};
+    bool ok = count_runs(call, &runs) && choose_kernel(call, &held.kernel) && load_strings(call, &held) &&
+              time_runs(call, runs, split_once, &held.timed, "bytes_fetched");
+    if (held.schema.release) held.schema.release(&held.schema);
+    if (held.rows.release) held.rows.release(&held.rows);
+    return ok;
+}

@@ -83,7 +83,10 @@ double now(void);
 
 /* ranks.c: collective. */
 bool all_ranks(const invocation *call, bool ok);
+/* As `check`, for a local call: all get the failure of the lowest rank that has one. */
+bool check_each_rank(invocation *call, pantile_status status);
 double sum_over_ranks(const invocation *call, double value);
+int64_t sum_before_rank(const invocation *call, int64_t value);
 double most_over_ranks(const invocation *call, double value);
 
 /* datasets.c. Close what these open on failure too. */
@@ -210,6 +213,9 @@ typedef struct {
 bool is_column(const opened *data, const pantile_array *array);
 /* --var is repeated, or absent for a table. */
 bool means_table(const invocation *call, const opened *data);
+/* Of `column`, or with NULL of those that the flags choose. */
+bool open_rows(invocation *call, opened *data, pantile_array *column, const char *options,
+               struct ArrowArrayStream *stream);
 bool print_rows(invocation *call, opened *data, pantile_array *column);
 /* Decodes all batches, and counts the rows of all ranks. `kept` may be NULL; free it on failure too. */
 bool visit_rows(invocation *call, opened *data, pantile_array *column, batch_list *kept, double *rows);
@@ -222,6 +228,21 @@ void print_number(pantile_type stored, const void *cell);
 
 /* verify.c: decodes each tile, and gives the number that all ranks saw. */
 bool visit_tiles(invocation *call, pantile_array *array, const char *options, double *tiles);
+
+/* strings.c */
+typedef struct {
+    const char *verb, *pattern, *replacement;
+    char options[OPTION_TEXT];
+} kernel;
+
+bool choose_kernel(invocation *call, kernel *chosen);
+/* The result may point into `column`, which stays the caller's. */
+pantile_status run_kernel(const invocation *call, const kernel *chosen, const struct ArrowSchema *schema,
+                          const struct ArrowArray *column, int64_t first_row, struct ArrowSchema *type,
+                          struct ArrowArray *result);
+/* Strings are, and binary where --var names it. */
+bool is_searched(const invocation *call, const struct ArrowSchema *column);
+int64_t bytes_of_strings(const struct ArrowArray *column, int64_t first, int64_t end);
 
 /* main.c: collective. Keeps the context's statistics as the run's, in the form that --stats asks for. */
 bool keep_statistics(invocation *call, double seconds);
@@ -238,5 +259,7 @@ bool run_rewind(invocation *call);
 bool run_reduce(invocation *call);
 bool run_bench_checkpoint(invocation *call);
 bool run_bench_read(invocation *call);
+bool run_bench_split(invocation *call);
+bool run_strings(invocation *call);
 
 #endif

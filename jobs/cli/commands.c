@@ -3,6 +3,10 @@
 #define WRITER_FLAGS "lock lease sync writers-per-node"
 #define TARGET_FLAGS                                                                                                   \
     "format tile shard codec shuffle checksum order endian fill keep-bits align source-options " WRITER_FLAGS
+#define STRING_FLAGS "var select where overwrite format tile codec checksum source-options lock lease sync"
+#define STRING_COLUMNS                                                                                                 \
+    "It works on each column of strings, and keeps the others. --var chooses columns, also of binary. DST is "         \
+    "Parquet.\n"
 
 static const command commands[] = {
     {"info", "URI", "Show a dataset's groups, arrays and attributes", "json var at", "",
@@ -64,6 +68,19 @@ static const command commands[] = {
      "pantile reduce count run.zarr --var u --where 'value > 0.5'\n"
      "mpirun -np 3 pantile reduce mean run.zarr --var u --axis time --output mean.zarr\n",
      run_reduce},
+    {"strings split", "SRC DST", "Split each string into a list, as Python's str.split does",
+     "delimiter limit " STRING_FLAGS, STRING_COLUMNS,
+     "pantile strings split logs.parquet fields.parquet --delimiter ', '\n"
+     "mpirun -np 4 pantile strings split logs.parquet heads.parquet --var line --delimiter : --limit 1\n",
+     run_strings},
+    {"strings count", "SRC DST", "Count a text in each string, as Python's str.count does",
+     "pattern delimiter limit " STRING_FLAGS, STRING_COLUMNS,
+     "pantile strings count logs.parquet errors.parquet --pattern ERROR\n", run_strings},
+    {"strings replace", "SRC DST", "Replace a text or a regular expression, as Python's str.replace and re.sub do",
+     "pattern delimiter replacement regex limit match-limit " STRING_FLAGS, STRING_COLUMNS,
+     "pantile strings replace logs.parquet clean.parquet --pattern '&amp;' --replacement '&'\n"
+     "pantile strings replace logs.parquet swapped.parquet --regex --pattern '(\\w+)=(\\w+)' --replacement '\\2=\\1'\n",
+     run_strings},
     {"bench checkpoint", "FIELD.npy DST", "Time a collective write of a field",
      "repeat var select at overwrite " TARGET_FLAGS,
      "Each rank holds a slab of the middle axis. Loading it is not timed. DST is replaced.\n",
@@ -73,6 +90,9 @@ static const command commands[] = {
      "mpirun -np 2 pantile bench read field.zarr\n"
      "pantile bench read huge.zarr --discard --stats -\n",
      run_bench_read},
+    {"bench split", "URI", "Time the split of a column of strings in memory", "repeat var select delimiter limit",
+     "Each rank holds a run of rows with about as many bytes. Loading it is not timed.\n",
+     "pantile bench split records.parquet --delimiter '},{'\n", run_bench_split},
 };
 
 const command *command_at(int index) {

@@ -10,7 +10,8 @@ const char common_flags[] =
 static const struct {
     const char *name, *values, *help;
 } own_flags[] = {
-    {"var", "NAME", "The array, where the dataset has several; info, dump, reduce and copy take more than one"},
+    {"var", "NAME",
+     "The array, where the dataset has several; info, dump, reduce, copy and strings take more than one"},
     {"select", "0:10,:,5", "Part of the array, by NumPy's rules"},
     {"where", "'value > 0 and land == 1'", "Only these cells: others read as the fill value, and are not reduced"},
     {"output", "DST", "Store the result, with its coordinates, and do not print it"},
@@ -19,6 +20,9 @@ static const struct {
     {"append", NULL, "Add SRC's steps to DST in one commit, and create DST where it is absent"},
     {"skip-unsupported", NULL, "Leave out arrays that Pantile cannot read, and say which"},
     {"source-options", "'KEY=VALUE ...'", "Options for the source alone, such as its own endpoint or credentials"},
+    {"delimiter", "TEXT", "What strings are split at"},
+    {"pattern", "TEXT", "What is counted or replaced"},
+    {"replacement", "TEXT", "What takes the place of each match"},
     {"json", NULL, "Print JSON"},
     {"repeat", "N", "Timed runs (default: 3)"},
     {"discard", NULL, "Stream the tiles, and keep none"},
@@ -40,6 +44,7 @@ static flag_kind option_kind(int32_t option) {
     const char *calls = pantile_option(option, "calls"), *values = pantile_option(option, "values");
     /* What describes a new array goes to that alone, and not to the arrays that are read. */
     const char *library_call = strstr(calls, "define")          ? "define"
+                               : strstr(calls, "strings")       ? "strings"
                                : strstr(calls, "vacuum")        ? "vacuum"
                                : strstr(calls, "init")          ? "init"
                                : strstr(calls, "open") == calls ? "open"

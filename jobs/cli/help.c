@@ -25,6 +25,8 @@ static const struct {
     {"consolidate", "var", "NAME", "This array alone"},
     {"consolidate", "shard", "N,N,...", "Shape of a new shard, in cells"},
     {"consolidate", "steps-per-shard", "N", "Length of a new shard along the first axis"},
+    {"strings count", "delimiter", "TEXT", "The same as --pattern"},
+    {"strings replace", "delimiter", "TEXT", "The same as --pattern"},
     {"rewind", "var", "GROUP", "This group alone, with those below it"},
     {"rewind", "axis", "NAME", "The dimension of steps, where that is not plain"},
 };

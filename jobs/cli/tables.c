@@ -17,8 +17,8 @@ bool means_table(const invocation *call, const opened *data) {
                                    : member_of(data->description, "table") != NULL;
 }
 
-static bool open_rows(invocation *call, opened *data, pantile_array *column, const char *options,
-                      struct ArrowArrayStream *stream) {
+bool open_rows(invocation *call, opened *data, pantile_array *column, const char *options,
+               struct ArrowArrayStream *stream) {
     if (column) return check(call, pantile_table_stream(1, &column, options, stream));
     if (!keep_named_arrays(call, data)) return false;
     int32_t count = 0;

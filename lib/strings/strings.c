@@ -150,8 +150,8 @@ bool pt_strings_run(const pt_crew *crew, const pt_strings_task *task, const pt_f
               start_result(&call, field, result_field, result, err) &&
               (task->verb == PT_STRINGS_SUBSTITUTE ? pt_strings_regex : pt_strings_literal)(&call, err);
     if (ok && task->verb == PT_STRINGS_SPLIT) {
-        call.target->length = call.numbers[rows.count - 1];
-        ok = attach(call.target, &rows, gathered.release ? &gathered : strings, err);
+        result->children[0]->length = ((const int64_t *)result->buffers[1])[rows.count];
+        ok = attach(result->children[0], &rows, gathered.release ? &gathered : strings, err);
         if (ok) pt_column_release(strings);
     }
     pt_column_release(&gathered);

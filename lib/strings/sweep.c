@@ -1,6 +1,5 @@
 #include "lib/strings/sweep.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -8,10 +7,11 @@
 #include "lib/base/text.h"
 
 #define CUT (128 * PT_KIB) /* a part, its matches and its output stay in a core's own cache */
+#define SPIN_SECONDS 50e-6
 #define HUGE_PAGE (2 * PT_MIB)
 
 enum { ROW_WEIGHT = 8 }; /* the bytes that a row's end counts for, so that empty rows are shared out too */
-enum { YIELDS = 100, NAP_MICROSECONDS = 1000, MOST_GROWTH = 16 };
+enum { NAP_MICROSECONDS = 1000, MOST_GROWTH = 16 };
 
 typedef struct {
     const pt_sweep *sweep;
@@ -96,7 +96,7 @@ static pt_part part_at(const pt_sweep *sweep, int64_t index, int number) {
 
 /* A turn mostly comes within microseconds, which is less than it takes to fall asleep. */
 static void await_turn(pass *self, int64_t index) {
-    for (int i = 0; i < YIELDS && self->turn != index; i++) sched_yield();
+    for (double until = pt_now() + SPIN_SECONDS; self->turn != index && pt_now() < until;) continue;
     if (self->turn == index) return;
     pthread_mutex_lock(&self->lock);
     while (self->turn != index) pthread_cond_wait(&self->turned, &self->lock);
@@ -165,10 +165,11 @@ static void run_lanes(pass *self, lane *lanes) {
     const pt_crew *crew = self->sweep->crew;
     pt_inbox inbox;
     pt_inbox_init(&inbox);
-    for (int i = 0; i < self->sweep->lanes; i++) {
+    for (int i = 1; i < self->sweep->lanes; i++) {
         lanes[i] = (lane){{run_lane, crew->threads, .inbox = &inbox}, self, i};
-        if (i > 0) pt_workers_push(crew->workers, &lanes[i].work);
+        pt_workers_push(crew->workers, &lanes[i].work);
     }
+    lanes[0] = (lane){.pass = self};
     run_lane(&lanes[0].work, 0);
     for (int running = self->sweep->lanes - 1; running > 0;) {
         int64_t nap = pt_workers_help(crew->workers) ? 0 : NAP_MICROSECONDS;

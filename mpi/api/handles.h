@@ -35,6 +35,8 @@ struct pantile_context {
     LIST_HEAD(, pantile_tiles) iterators;
     LIST_HEAD(, pt_table_stream) streams; /* that have not ended */
 
+    int64_t strings_reserve; /* of the budget, from the first string kernel on */
+
     pt_error refusal; /* for the next collective call */
 
     bool in_step; /* at the last call that the ranks compared, they all made the same */

@@ -16,6 +16,15 @@ static bool take_text(const char *text, int64_t size, const char *noun, pt_strin
     return true;
 }
 
+/* Kernels mostly run between a stream and a writer, which fill whatever memory is free. So some is kept for the next.
+ */
+static void reserve_scratch(pantile_context *context) {
+    pt_pool *pool = &context->engine.pool;
+    int64_t wanted = pt_clamp(pool->limit / 16, 2 * PT_MIB, 8 * PT_MIB * context->engine.compute_threads);
+    context->strings_reserve = pt_clamp(pt_pool_room(pool), 0, wanted);
+    pt_pool_charge(pool, context->strings_reserve);
+}
+
 static pantile_status run(pantile_context *context, pt_strings_task task, operands given, bool ok, pt_error *err) {
     if (given.result_field && given.result_field != given.field) *given.result_field = (pt_field){0};
     if (given.result && given.result != given.strings) *given.result = (pt_column){0};
@@ -36,7 +45,9 @@ static pantile_status run(pantile_context *context, pt_strings_task task, operan
 
     pt_engine *engine = &context->engine;
     pt_crew crew = {engine->compute, engine->compute_threads, &engine->pool, .kernel = options.simd ? 0 : INT32_MAX};
+    pt_pool_charge(&engine->pool, -context->strings_reserve);
     ok = pt_strings_run(&crew, &task, given.field, given.strings, given.result_field, given.result, err);
+    reserve_scratch(context);
     return pt_conclude(ok, err);
 }
 

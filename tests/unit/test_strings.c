@@ -56,7 +56,7 @@ static char *draw_text(uint64_t *seed, char *out, int64_t letters, int64_t alpha
 static void draw_sample(uint64_t *seed, int64_t alphabet, int64_t longest, sample *made) {
     static char bytes[MOST_BYTES];
     int64_t rows = test_between(seed, 0, MOST_ROWS);
-    *made = (sample){.valid = {(uint8_t)(test_random(seed) | test_random(seed)), 0xFD}};
+    *made = (sample){.valid = {(uint8_t)(test_random(seed) | 0x29), 0xFD}};
     for (int64_t i = 0; i < rows; i++) {
         int64_t letters = test_between(seed, 0, test_random(seed) % 3 ? 3 : longest);
         made->wide[i + 1] = draw_text(seed, bytes + made->wide[i], letters, alphabet) - bytes;
