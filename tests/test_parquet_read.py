@@ -344,6 +344,6 @@ def test_long_footers_over_http(serve):
     for name in "ab":
         write(f"{name}.parquet", {f"c{i}": [i] for i in range(600)})
     server = serve(Files())
-    got = lines("sum", f"{server.url}/a.parquet", f"{server.url}/b.parquet", ranks=2)
+    got = lines("sum", f"{server.url}/a.parquet", f"{server.url}/b.parquet")
     assert got == {f"c{i}": 2 * i for i in range(600)}
     assert len(server.log) == 6

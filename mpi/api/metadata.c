@@ -32,6 +32,7 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
     if (self->archive) {
         bool ok = pt_archive_open(self->catalog, source, self->archive, err);
         *format = self->catalog->count ? &pt_archive_format : NULL;
+        if (!*format) pt_catalog_free(self->catalog);
         return ok;
     }
     /* The suffix is only a guess, but each wrong one costs requests. */

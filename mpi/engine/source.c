@@ -54,7 +54,8 @@ static bool run_alone(pt_source *source, pt_request *requests, int count, pt_err
         if (!answer(overview, &requests[i], err)) return false;
     if (known == count) return true;
     bool one_get = overview && count == 1 && requests->kind == PT_GET && !requests->in_parent;
-    if (one_get && *requests->key && !overview->asked) return run_with_listing(self, requests, err);
+    bool inside = one_get || (overview && count == 1 && requests->kind == PT_LIST);
+    if (inside && *requests->key && !overview->asked) return run_with_listing(self, requests, err);
     if (!pt_run_requests(self->engine, self->store, requests, count, err)) return false;
     if (one_get && !*requests->key) overview->no_root = !requests->found;
     return true;

@@ -27,7 +27,7 @@ static int64_t decode_base64(pt_bytes text, uint8_t *bytes) {
     int64_t size = 0;
     uint32_t bits = 0;
     const char *digit;
-    for (int64_t i = 0; i < text.size && (digit = memchr(digits, text.bytes[i], 64)); i++) {
+    for (int64_t i = 0; i < text.size && text.bytes[i] && (digit = strchr(digits, text.bytes[i])); i++) {
         bits = bits << 6 | (uint32_t)(digit - digits);
         if (i % 4) bytes[size++] = (uint8_t)(bits >> (6 - 2 * (i % 4)));
     }

@@ -90,10 +90,11 @@ static bool match_columns(pt_pq_table *table, pt_pq_layout *layout, pt_error *er
     memset(layout->order, -1, size);
     for (int i = 0; i < layout->schema.column_count; i++)
         if (!match_column(table, layout, i, err)) return false;
+    const pt_pq_schema *first = &(table->files->layout ? table->files->layout : layout)->schema;
     for (int i = 0; i < table->array_count; i++)
         if (layout->order[i] < 0)
             return pt_fail(err, PT_E_MISMATCH, "it lacks the column '%.200s', which %.200s has",
-                           table->arrays[i].origin->column.field.name, table->files->key);
+                           first->columns[i].column.field.name, table->files->key);
     return true;
 }
 
