@@ -14,6 +14,7 @@ endforeach()
 target_sources(test_condition PRIVATE fuzz/condition.c)
 add_executable(mutate_footers fuzz/mutate_footers.c fuzz/parquet_footer.c)
 target_link_libraries(mutate_footers test_harness pantile_formats)
+target_sources(test_parquet_pages PRIVATE fuzz/pages.c)
 
 # Each test_*.c in mpi/ is a program of scenarios, which the Python tests launch and whose files they check.
 add_library(test_support STATIC mpi/support.c)
