@@ -88,6 +88,14 @@ static bool open_data(reader *r, const pt_pq_page *page, pt_bytes *body, bool *f
     return true;
 }
 
+/* Runs of levels wait for the processor, and values for memory, so the one fetches for the other. */
+static void aim_ahead(reader *r, int64_t count) {
+    const pt_pq_buffer *cells = &r->last->cells;
+    int64_t filled = r->last->length * r->target->width;
+    r->repeated->runs.ahead = cells->bytes ? cells->bytes + filled : NULL;
+    r->repeated->runs.lines_ahead = pt_min(count * r->target->width, cells->size - filled) / 64;
+}
+
 static bool read_data(reader *r, const pt_pq_page *page) {
     pt_pq_work *work = r->work;
     pt_bytes body;
@@ -99,6 +107,7 @@ static bool read_data(reader *r, const pt_pq_page *page) {
         int64_t count = pt_min(left, PT_PQ_BATCH);
         pt_pq_slots slots;
         work->met += count;
+        aim_ahead(r, count);
         if ((!flat && !pt_pq_levels_next(work, r->repeated, count)) ||
             (!full && !pt_pq_levels_next(work, r->defined, count)) ||
             !pt_pq_nest(work, r->leaf, r->arrays, flat ? NULL : r->repeated->batch, full ? NULL : r->defined->batch,

@@ -16,6 +16,8 @@ typedef struct {
     uint32_t value;
     int64_t left; /* of this run */
     int taken;    /* of the packed group at `at`, by look_up */
+    const uint8_t *ahead; /* memory for `levels` to fetch into the cache as it works */
+    int64_t lines_ahead;
 } pt_pq_runs;
 
 /* Each may write up to PT_PQ_SLACK bytes past its result. */

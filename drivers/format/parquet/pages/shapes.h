@@ -29,7 +29,7 @@ PT_INLINE bool pt_pq_next_run(pt_pq_runs *runs) {
 PT_INLINE int64_t pt_pq_levels_by(pt_pq_piece *piece, pt_pq_runs *state, uint8_t *to, int64_t have, int64_t count) {
     pt_pq_runs runs = *state;
     const int width = runs.width;
-    while (have < count) {
+    for (int64_t line = 0; have < count;) {
         /* Short lists give short runs of both kinds in no order, so these take no branch on the kind. */
         while (!runs.left && have < count && runs.end - runs.at > 64) {
             uint64_t header = *runs.at, half = header >> 1, packed = -(header & 1);
@@ -38,6 +38,7 @@ PT_INLINE int64_t pt_pq_levels_by(pt_pq_piece *piece, pt_pq_runs *state, uint8_t
             piece(to + have, runs.at + 1, width, packed, runs.at[1]);
             runs.at += 2 + ((half * (uint64_t)width - 1) & packed);
             have += (int64_t)length;
+            if (line < runs.lines_ahead) __builtin_prefetch(runs.ahead + 64 * line++, 1, 2);
         }
         if (have >= count || (!runs.left && !pt_pq_next_run(&runs))) break;
         int64_t length = pt_min(runs.left, pt_round_up(count - have, 64));
@@ -99,7 +100,10 @@ PT_INLINE void pt_pq_offsets(int64_t *to, const uint64_t *slots, const uint64_t 
 PT_INLINE void pt_pq_unpack_from(int64_t first, uint32_t *to, const uint8_t *from, const uint8_t *end, int width,
                                  int64_t count) {
     uint64_t mask = ((uint64_t)1 << width) - 1;
-    for (int64_t i = first, bit = first * width; i < count; i++, bit += width)
+    int64_t i = first, bit = first * width;
+    for (int64_t inside = width ? pt_min(count, (end - from - 8) * 8 / width) : 0; i < inside; i++, bit += width)
+        to[i] = (uint32_t)(pt_load64(from + (bit >> 3)) >> (bit & 7) & mask);
+    for (; i < count; i++, bit += width)
         to[i] = (uint32_t)(pt_pq_load(from, end - from, bit >> 3) >> (bit & 7) & mask);
 }
 
@@ -109,7 +113,7 @@ PT_INLINE void pt_pq_repeat(uint8_t *restrict to, const uint8_t *restrict entry,
         for (int64_t k = 0; k < step; k++) memcpy(to + (i + k) * width, entry, (size_t)width);
 }
 
-/* Plain loads are as fast as the gather instructions, and much faster where microcode guards those. */
+/* Plain loads beat AVX-512's gathers. */
 PT_INLINE bool pt_pq_gather(uint8_t *to, const uint32_t *indices, int64_t count, const uint8_t *entries,
                             int64_t entry_count, int64_t width) {
     uint32_t highest = 0;

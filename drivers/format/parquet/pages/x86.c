@@ -64,7 +64,7 @@ AVX2 static void unpack(uint32_t *to, const uint8_t *from, const uint8_t *end, i
         __m256i bytes = _mm256_shuffle_epi8(_mm256_loadu2_m128i((const void *)(at + upper), (const void *)at), order);
         _mm256_storeu_si256((void *)(to + i), _mm256_and_si256(_mm256_srlv_epi32(bytes, shift), mask));
     }
-    pt_pq_unpack_from(i, to, from, end, width, count);
+    if (i < count) pt_pq_unpack_from(i, to, from, end, width, count);
 }
 
 AVX2 static bool look_up(pt_pq_runs *runs, uint8_t *to, int64_t count, const uint8_t *entries, int64_t entry_count,
