@@ -14,8 +14,8 @@ typedef struct {
     int width;
     bool packed;
     uint32_t value;
-    int64_t left; /* of this run */
-    int taken;    /* of the packed group at `at`, by look_up */
+    int64_t left;         /* of this run */
+    int taken;            /* of the packed group at `at`, by look_up */
     const uint8_t *ahead; /* memory for `levels` to fetch into the cache as it works */
     int64_t lines_ahead;
 } pt_pq_runs;

@@ -103,8 +103,7 @@ PT_INLINE void pt_pq_unpack_from(int64_t first, uint32_t *to, const uint8_t *fro
     int64_t i = first, bit = first * width;
     for (int64_t inside = width ? pt_min(count, (end - from - 8) * 8 / width) : 0; i < inside; i++, bit += width)
         to[i] = (uint32_t)(pt_load64(from + (bit >> 3)) >> (bit & 7) & mask);
-    for (; i < count; i++, bit += width)
-        to[i] = (uint32_t)(pt_pq_load(from, end - from, bit >> 3) >> (bit & 7) & mask);
+    for (; i < count; i++, bit += width) to[i] = (uint32_t)(pt_pq_load(from, end - from, bit >> 3) >> (bit & 7) & mask);
 }
 
 PT_INLINE void pt_pq_repeat(uint8_t *restrict to, const uint8_t *restrict entry, int64_t count, int64_t width) {
