@@ -227,6 +227,21 @@ def test_sizes_follow_bytes():
     assert_flat("empty.parquet", batch[:0])
 
 
+def test_many_columns_in_the_least_budget():
+    noise = np.random.default_rng(0).integers(0, 2**63, (3000, 200))
+    batch, tight = pa.record_batch({str(i): row for i, row in enumerate(noise)}), Script(1, "memory=1MiB")
+    tight.open("t.parquet")
+    tight.append(batch.schema, [None], fails="the least that works is memory=")
+    tight.call("close", fails="was not created")
+    tight.run()
+    least = Path("log.0").read_text().split("\n")[1].split()[-1]
+    script = Script(1, least)
+    script.store("t.parquet", batch)
+    script.run()
+    assert pq.read_table("t.parquet").equals(pa.table(batch))
+    assert script.peak <= int(least.removeprefix("memory=").removesuffix("KiB")) * 1024
+
+
 def test_statistics():
     nan, long = math.nan, "a" * 62 + "€€"
     cases = [
@@ -433,7 +448,7 @@ def test_copy_keeps_the_schema(records, ranks):
     assert pq.read_metadata("all.parquet").schema.equals(pq.read_metadata("in.parquet").schema)
     assert pl.read_parquet("all.parquet").equals(pl.read_parquet("in.parquet"))
     names = ["kind", "when", "c1"]
-    choice = [*[word for name in names for word in ["--var", name]], "--select", "100:400:3"]
+    choice = [*[word for name in names for word in ["--var", name]], "--select", "10:400:3", "--where", "id > 99"]
     pantile("copy", "in.parquet", "some.parquet", *choice, ranks=ranks)
     got, expected = pq.read_table("some.parquet"), records.select(names)
     assert got.schema.equals(expected.schema, check_metadata=True)
@@ -458,22 +473,23 @@ def test_copy_streams_within_the_budget(s3):
 
 
 def test_copy_of_public_files(corpus):
-    copied = 0
+    copied = compared = 0
     for path in sorted((corpus / "parquet").rglob("*.parquet")):
-        if "bad_data" in path.parts or "large_string_map" in path.name:
-            continue
-        try:
-            source = pq.read_table(path)
-        except (OSError, pa.ArrowException):
-            continue
-        try:
-            pantile("copy", path, "out.parquet", "--overwrite", "--sync", "off")
-            assert_copied("out.parquet", source)
-            pl.read_parquet("out.parquet")
-        except BaseException as e:
-            print(path.name, str(e)[:500])
+        source = pq.read_table(path)
+        pantile(
+            "copy", path, "out.parquet", "--overwrite", "--sync", "off", ranks=[3, 4][copied % 2] * (copied % 9 == 0)
+        )
+        assert_copied("out.parquet", source)
         copied += 1
-    assert copied > 500
+        try:
+            theirs = pl.read_parquet(path)
+        except pl.exceptions.PolarsError:
+            continue
+        # Polars differs from pyarrow on times that overflow, and on a footer that counts no rows.
+        if path.stem not in ["int96_from_spark", "repeated_no_annotation"]:
+            assert pl.read_parquet("out.parquet").equals(theirs), path
+        compared += 1
+    assert min(copied, compared) >= 40
 
 
 def test_copy_of_arrays():

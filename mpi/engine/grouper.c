@@ -9,6 +9,7 @@
 #define LARGEST_GROUP (32 * PT_MIB) /* uncompressed */
 #define FEW_BYTES (4 * PT_MIB)      /* make no group by themselves */
 #define LEAST_ROUND PT_MIB
+#define CHUNK_OVERHEAD PT_KIB /* at most, in a bound */
 
 /* What the ranks tell each other. */
 enum { BYTES, MORE, FACTS };
@@ -135,6 +136,15 @@ static int64_t least_beside_buffers(const pt_grouper *g) {
            2 * g->leaves * PT_SIZEOF(task) + 256 * PT_KIB;
 }
 
+static int64_t least_round(const pt_grouper *g) {
+    return LEAST_ROUND + g->leaves * CHUNK_OVERHEAD;
+}
+
+/* What surely fits, with the quarter that a last group may have more. */
+static int64_t group_for(const pt_grouper *g, int64_t room) {
+    return pt_min(LARGEST_GROUP, (room - g->leaves * CHUNK_OVERHEAD) * 3 / 4);
+}
+
 /* Chunks that are small keep their room, and the large ones share the rest, in the hope that they compress. */
 static void squeeze_rooms(task *tasks, int64_t count, int64_t room) {
     int64_t small = room / 2 / count, large = 0;
@@ -164,11 +174,11 @@ static int64_t add_group(pt_grouper *g, pt_row_run *rows, int64_t size, pt_error
  * where it needs that memory. */
 static bool plan_round(pt_grouper *g, pt_row_run *rows, pt_error *err) {
     int64_t room = (pt_pool_room(&g->engine->pool) - least_beside_buffers(g)) / 8 * 7, used = 0;
-    if (g->leaving.bytes && room * 3 / 4 < g->group_size) return true;
-    room = pt_max(room, LEAST_ROUND);
+    if (g->leaving.bytes && group_for(g, room) < g->group_size) return true;
+    room = pt_max(room, least_round(g));
     while (rows->first < rows->end && used < g->round_size) {
         pt_row_run group = *rows;
-        int64_t bound = add_group(g, &group, pt_min(g->group_size, room * 3 / 4), err);
+        int64_t bound = add_group(g, &group, pt_min(g->group_size, group_for(g, room)), err);
         if (bound < 0) return false;
         if (used ? used + bound > pt_min(room, g->round_size) : bound > room && g->leaving.bytes) {
             g->tasks.count -= g->leaves;
@@ -223,6 +233,7 @@ static int64_t sum_of(const pt_grouper *g, int fact) {
 static bool run_flow(pt_grouper *g, pt_error *err) {
     pt_flow_needs needs = g->needs;
     if (!g->tasks.count) needs.coder = (pt_coder_needs){0};
+    needs.read_ahead += g->outlet.left; /* bytes that leave take no more memory */
     g->next_task = 0;
     g->stored = g->stored || g->outlet.left;
     bool ok = pt_outlet_send(&g->outlet, &needs, err) && pt_flow_run(g->engine, &needs, admit, g, err);
@@ -253,13 +264,13 @@ static bool write_rows(pt_grouper *g, pt_row_run rows, bool ok, pt_error *err) {
 
 /* ---- Calls ---- */
 
-/* Two rounds' buffers, the rows that are held, and the threads' scratch share the memory. */
+/* Two rounds' buffers, the rows that are held, and the threads' scratch share the memory. The first call asks for more
+ * than the later ones, so that what it leaves behind does not fail the commit. */
 static bool begin(pt_grouper *g, pt_error *err) {
-    int64_t spare;
-    if (!pt_engine_afford(g->engine, least_beside_buffers(g) + 4 * LEAST_ROUND - 2 * g->held_bytes, &spare, err))
-        return false;
-    int64_t round = LEAST_ROUND + spare / 6;
-    g->group_size = pt_min(LARGEST_GROUP, round * 3 / 4);
+    int64_t spare, more = g->group_size ? -2 * g->held_bytes : 3 * least_round(g) + g->outlet.store->part_size;
+    if (!pt_engine_afford(g->engine, least_beside_buffers(g) + least_round(g) + more, &spare, err)) return false;
+    int64_t round = least_round(g) + spare / 6;
+    g->group_size = group_for(g, round);
     g->round_size = pt_min(round, g->group_size * 33 / 32 * g->engine->compute_threads);
     return true;
 }
@@ -344,7 +355,7 @@ bool pt_grouper_append(pt_grouper *g, pt_row_run rows, pt_error *err) {
 
 /* A stream of this engine's reads ahead into whatever memory is free. */
 static bool take_batch(pt_grouper *g, pt_batch_supplier next, void *from, pt_column *batch, pt_error *err) {
-    int64_t kept = pt_clamp(pt_pool_room(&g->engine->pool), 0, least_beside_buffers(g) + 2 * LEAST_ROUND);
+    int64_t kept = pt_clamp(pt_pool_room(&g->engine->pool), 0, least_beside_buffers(g) + 2 * least_round(g));
     pt_pool_charge(&g->engine->pool, kept);
     bool ok = next(from, batch, err);
     pt_pool_charge(&g->engine->pool, -kept);

@@ -27,8 +27,6 @@ int64_t pt_outlet_place(pt_outlet *o, const int64_t *sizes, int stride, const ui
 }
 
 bool pt_outlet_send(pt_outlet *o, pt_flow_needs *needs, pt_error *err) {
-    /* Bytes that leave are no backlog, since they take no more memory. */
-    needs->read_ahead += o->left;
     return !o->stream || pt_stream_send(o->stream, o->starts.entries, o->bytes, needs, err);
 }
 

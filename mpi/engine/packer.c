@@ -1,11 +1,10 @@
 #include "mpi/engine/packer.h"
 
+#include "mpi/engine/outlet.h"
 #include "mpi/engine/packing.h"
-#include "mpi/engine/stream.h"
 
 #define USEFUL_ROUND (64 * PT_MIB) /* ranks wait for each other once a round, and in a bucket for its parts */
 #define USEFUL_HAND (16 * PT_MIB)  /* hands are even, so longer ones would only leave the caches */
-#define PATCH_SIZE PT_MIB
 
 /* What the ranks tell each other after a round: its bytes, and the first task for which the next has no room. */
 enum { BYTES, ITEM, BOX, ROUND, FACTS };
@@ -20,33 +19,27 @@ struct pt_packer {
     pt_schedule *schedule;
     pt_packing *packing;
     pt_admit admit_task;
-    int64_t capacity, end;
+    pt_outlet outlet;
+    int64_t capacity;
     uint8_t *buffers[2]; /* the one that fills, and the one that leaves */
     int64_t filled;
     pt_list facts, notes;
     int64_t noted, settled; /* notes so far, and those whose offsets are the object's */
     pt_list reachable;      /* the schedule's spots up to the round's end */
-    pt_list starts;         /* of each rank's leaving bytes, and their end */
     int64_t first_task;     /* of the round */
-    pt_extent leaving;      /* what is left of this rank's */
 
     /* In a file with a sequence, a round is one of its deal. */
     int64_t next_round;
     pt_sink *early; /* tiles that wait for those before them, in order */
 };
 
-typedef struct {
-    pt_job job;
-    pt_job_request io;
-} patch_job;
-
 static int64_t lists_size(const pt_engine *engine) {
     return (FACTS + 1) * PT_SIZEOF(int64_t) * (engine->team.size + 8) * 5 / 4;
 }
 
 int64_t pt_pack_least(const pt_engine *engine, const pt_array *array) {
-    return 2 * pt_pool_cost(pt_array_tile_bound(array)) + lists_size(engine) + PT_SIZEOF(patch_job) +
-           (array->packing->stream ? pt_stream_least(array->packing->stream, array->packing->end) : 0);
+    return 2 * pt_pool_cost(pt_array_tile_bound(array)) + lists_size(engine) +
+           pt_outlet_least(array->packing->stream, array->packing->end);
 }
 
 int64_t pt_pack_hand(const pt_array *array, int64_t spare) {
@@ -116,22 +109,11 @@ static void tell_others(pt_packer *p) {
 
 /* Gives the round's bytes their places, and sends them on their way. */
 static void settle_round(pt_packer *p) {
-    const pt_team *team = &p->schedule->engine->team;
-    const int64_t *facts = p->facts.entries;
-    int64_t *starts = p->starts.entries,
-            align = p->packing->stream || p->packing->filing ? 1 : p->schedule->items->array.align;
-    for (int64_t rank = 0; rank < team->size; rank++) {
-        int64_t bytes = facts[FACTS * rank + BYTES];
-        starts[rank] = bytes ? pt_round_up(p->end, align) : p->end;
-        p->end = starts[rank] + bytes;
-    }
-    starts[team->size] = p->end;
-    for (note *notes = p->notes.entries; p->settled < p->noted; p->settled++)
-        notes[p->settled].extent.offset += starts[team->rank];
+    int64_t start = pt_outlet_place(&p->outlet, (const int64_t *)p->facts.entries + BYTES, FACTS, p->buffers[0]);
+    for (note *notes = p->notes.entries; p->settled < p->noted; p->settled++) notes[p->settled].extent.offset += start;
     uint8_t *full = p->buffers[0];
     p->buffers[0] = p->buffers[1];
     p->buffers[1] = full;
-    p->leaving = (pt_extent){starts[team->rank], p->filled};
     p->filled = 0;
 }
 
@@ -150,39 +132,15 @@ static bool limit_round(pt_packer *p) {
     return first[ITEM] == schedule->count;
 }
 
-/* Writers of one file take turns at its lock, and all start a round together. So patches are spread among its tasks. */
-static bool is_due(const pt_packer *p, int64_t gone) {
-    const pt_schedule *schedule = p->schedule;
-    return (pt_int128)gone * (schedule->end - p->first_task) <=
-           (pt_int128)(gone + p->leaving.size) * (schedule->next - p->first_task);
-}
-
-static pt_admission admit_patch(pt_packer *p, pt_flow *flow) {
-    if (!p->leaving.size) return PT_NO_MORE;
-    int64_t start = ((int64_t *)p->starts.entries)[p->schedule->engine->team.rank];
-    patch_job *self =
-        is_due(p, p->leaving.offset - start) ? pt_flow_admit(flow, (pt_job_size){.size = sizeof *self}, NULL) : NULL;
-    if (!self) return PT_NOT_NOW;
-    int64_t size = pt_min(p->leaving.size, pt_round_up(PATCH_SIZE, p->schedule->items->array.align));
-    self->io.errand.request = (pt_request){PT_PATCH, p->packing->key, .offset = p->leaving.offset, .size = size,
-                                           .data = p->buffers[1] + (p->leaving.offset - start)};
-    p->leaving = (pt_extent){p->leaving.offset + size, p->leaving.size - size};
-    pt_job_submit(&self->job, &self->io, p->packing->store);
-    return PT_ADMITTED;
-}
-
-/* Parts have messages, so they come first on all ranks. Patches go whenever there is room for them. */
 static pt_admission admit(pt_flow *flow, void *operation) {
-    pt_packer *p = ((pt_schedule *)operation)->packer;
-    pt_admission leaving = p->packing->stream ? pt_stream_admit(p->packing->stream, flow) : admit_patch(p, flow);
-    if (leaving == PT_ADMITTED || (leaving == PT_NOT_NOW && p->packing->stream)) return leaving;
-    pt_admission task = p->admit_task(flow, operation);
-    return task == PT_NO_MORE ? leaving : task;
+    const pt_schedule *schedule = operation;
+    pt_packer *p = schedule->packer;
+    return pt_outlet_admit(&p->outlet, flow, p->admit_task, operation, schedule->next - p->first_task,
+                           schedule->end - p->first_task);
 }
 
 static bool run_rounds(pt_packer *p, const pt_flow_needs *tiles_need, pt_error *err) {
     pt_engine *engine = p->schedule->engine;
-    pt_stream *stream = p->packing->stream;
     for (int left = 2; left > 0;) { /* the last flow only stores */
         tell_others(p);
         settle_round(p);
@@ -190,7 +148,7 @@ static bool run_rounds(pt_packer *p, const pt_flow_needs *tiles_need, pt_error *
         pt_flow_needs needs = *tiles_need;
         /* Buffers that leave are no backlog, since they take no more memory. */
         needs.read_ahead += p->capacity;
-        if (stream && !pt_stream_send(stream, p->starts.entries, p->buffers[1], &needs, err)) return false;
+        if (!pt_outlet_send(&p->outlet, &needs, err)) return false;
         if (!pt_flow_run(engine, &needs, admit, p->schedule, err)) return false;
     }
     return true;
@@ -211,7 +169,7 @@ static bool take_memory(pt_packer *p, int64_t spare, pt_error *err) {
     for (int i = 0; i < 2; i++)
         if (!(p->buffers[i] = pt_pool_take(&engine->pool, p->capacity))) return pt_fail_memory(err);
     return pt_list_add(&p->facts, (int64_t)FACTS * engine->team.size, err) &&
-           pt_list_add(&p->starts, engine->team.size + 1, err) && pt_list_add(&p->notes, tiles, err);
+           pt_list_add(&p->outlet.starts, engine->team.size + 1, err) && pt_list_add(&p->notes, tiles, err);
 }
 
 static void file_notes(const pt_filing *filing, const pt_list *notes) {
@@ -247,7 +205,7 @@ static bool conclude(pt_packer *p, pt_error *err) {
     bool ok = (!packing->stream || pt_stream_collect(packing->stream, err)) &&
               pt_team_collect(team, &p->notes, &notes, err) && pt_team_follow(team, enter_notes(p, &notes, err), err);
     pt_list_free(&notes);
-    if (ok) packing->end = p->end;
+    if (ok) packing->end = p->outlet.end;
     packing->changed = packing->changed || ok;
     return ok;
 }
@@ -259,10 +217,11 @@ bool pt_pack(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit_t
     pt_packer p = {schedule,
                    packing,
                    admit_task,
-                   .end = packing->end,
+                   {engine, packing->store, packing->key, packing->stream,
+                    packing->filing ? 1 : schedule->items->array.align, packing->end,
+                    .starts = PT_LIST_OF(int64_t, pool)},
                    .facts = PT_LIST_OF(int64_t, pool),
-                   .notes = PT_LIST_OF(note, pool),
-                   .starts = PT_LIST_OF(int64_t, pool)};
+                   .notes = PT_LIST_OF(note, pool)};
     int64_t least = 0;
     for (int i = 0; i < schedule->count; i++) least = pt_max(least, pt_pack_least(engine, &schedule->items[i].array));
     least += pt_flow_least(engine, needs) + (schedule->tasks.count + 4) * PT_SIZEOF(note);
@@ -280,6 +239,6 @@ bool pt_pack(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit_t
     for (int i = 0; i < 2; i++) pt_pool_give(pool, p.buffers[i], p.capacity);
     pt_list_free(&p.facts);
     pt_list_free(&p.notes);
-    pt_list_free(&p.starts);
+    pt_list_free(&p.outlet.starts);
     return ok;
 }
