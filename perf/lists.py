@@ -1,4 +1,4 @@
-"""Four Parquet files of list<list<int32>>, by the cardinality of their values (0 is unlimited) and the length of runs."""
+"""Four Parquet files of list<list<int32>>, by the cardinality of their values (0 is any) and their runs."""
 
 from pathlib import Path
 

@@ -6,6 +6,7 @@
 
 #define MOST_KEPT (128 * PT_MIB)
 #define LEAST_SCRATCH (256 * PT_KIB)
+#define USUAL_SCRATCH (8 * PT_MIB)
 
 static void recharge(pt_batches *b, int64_t *charge, int64_t bytes) {
     pt_pool_charge(&b->engine->pool, bytes - *charge);
@@ -76,8 +77,7 @@ static bool start_piece(pt_job *job, pt_error *err) {
     int64_t share = room_of(b) / (piece->retried ? 1 : 2);
     if (b->feeds[piece->feed].field)
         recharge(b, &piece->charge,
-                 piece->charge +
-                     (piece->retried ? share : pt_min(share, pt_plus(pt_times(2, piece->charge), 4 * PT_MIB))));
+                 piece->charge + (piece->retried ? share : pt_min(share, pt_plus(piece->charge, USUAL_SCRATCH))));
     b->decoding++;
     pt_job_compute(job, decode, PT_STAT_DECODE_SECONDS);
     job->next = end_piece;
@@ -179,8 +179,9 @@ static bool admit_batch(pt_batches *b, pt_flow *flow, const pt_row_span *span) {
     return true;
 }
 
+/* One batch more than keeps the threads busy. Large tiles beyond that would only fault more buffers in. */
 static bool is_far_ahead(const pt_batches *b) {
-    bool is_busy = b->open_batches > 1 && (b->open_batches - 1) * b->columns > 2 * b->engine->compute_threads;
+    bool is_busy = (b->open_batches - 1) * b->columns >= b->engine->compute_threads;
     return b->oldest && (b->starved || b->held + b->fetched > b->most_held || (is_busy && b->fetched >= b->read_ahead));
 }
 

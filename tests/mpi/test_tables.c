@@ -23,7 +23,7 @@ static void put_schema(FILE *out, const pt_field *field) {
 static int64_t buffer_size(pt_form form, const pt_column *column, int buffer) {
     int64_t rows = column->offset + column->length;
     if (buffer == 0 || form.kind == PT_FORM_BITS) return pt_divide_up(rows, 8);
-    if (buffer == 2) return pt_column_start(form, column, column->length);
+    if (buffer == 2) return column->buffers[1] ? pt_column_start(form, column, column->length) : 0;
     return (rows + (form.kind != PT_FORM_FIXED)) * form.width;
 }
 
