@@ -15,11 +15,14 @@ from pathlib import Path
 import fields
 import h5py
 import hdf5plugin  # noqa: F401 - gives h5py its zstd
+import long_strings
 import netCDF4
 import numpy as np
 import tiledb as tiledb_py
 import zarr
 from bucket import Bucket, distant_bucket
+from lists import write_lists
+from small_files import SmallFiles
 
 HERE = Path(__file__).resolve().parent
 COMMAND = HERE.parent / "build" / "bin" / "pantile"
@@ -247,6 +250,33 @@ def tiledb(bench: Bench) -> list[Workload]:
     ]
 
 
+def lists(bench: Bench) -> list[Workload]:
+    bars = {"polars_read": 1.5, "pyarrow_read": 1.5}
+    return [
+        Workload(
+            f"lists, {kind}",
+            bench.pantile("bench", "read", path),
+            {name: bench.peer(name, path) for name in bars},
+            bars,
+        )
+        for kind, path in write_lists(bench.folder).items()
+    ]
+
+
+def split(bench: Bench) -> list[Workload]:
+    skewed = long_strings.skewed(bench.folder / "long_strings.parquet")
+    peers = {name: bench.peer(name, skewed) for name in ["polars_split", "pyarrow_split"]}
+    bars = dict.fromkeys(peers, 2.0)
+    peers["pantile_2_threads"] = partial(long_strings.time_threads, COMMAND, skewed)
+    ours = bench.pantile("bench", "split", skewed, *long_strings.SPLIT)
+    one, million = (partial(long_strings.time_threads, COMMAND, long_strings.recut(skewed, n)) for n in [1, 10**6])
+    return [
+        Workload("split", ours, peers, bars, partial(long_strings.check, COMMAND, skewed)),
+        Workload("split of one row", one, {"million_rows": million}, {"million_rows": 1 / 1.5}),
+        Workload("split of a million rows", million, {"one_row": one}, {"one_row": 1 / 1.5}),
+    ]
+
+
 def bucket_mean(bench: Bench) -> list[Workload]:
     bucket, result, tiles = bench.bucket, bench.folder / "mean.zarr", bench.folder / "array.tiledb"
     bench.peer("tiledb_write", bench.reanalysis, tiles)()
@@ -304,6 +334,12 @@ def background(bench: Bench) -> list[Workload]:
     return [Workload(name, partial(blocked, "on"), peers, {"blocking": 4}, check, bench.bucket.empty_trash)]
 
 
+def small_files(bench: Bench) -> list[Workload]:
+    files = SmallFiles(bench)
+    check = partial(files.check, COMMAND)
+    return [Workload("small files", bench.pantile(*files.line), files.peers, {"pyarrow_sum": 1.3}, check)]
+
+
 WORKLOADS = {
     work.__name__: work
     for work in [
@@ -314,8 +350,11 @@ WORKLOADS = {
         hdf5_checkpoint,
         hdf5_index,
         tiledb,
+        lists,
+        split,
         bucket_mean,
         bucket_write,
+        small_files,
         background,
     ]
 }

@@ -144,6 +144,18 @@ def tiledb_write(npy: str, uri: str) -> Job:
     return run
 
 
+def pyarrow_read(path: str) -> Job:
+    import pyarrow.parquet as pq
+
+    return lambda: pq.read_table(path)
+
+
+def polars_read(path: str) -> Job:
+    import polars as pl
+
+    return lambda: pl.read_parquet(path)
+
+
 def tiledb_mean(uri: str) -> Job:
     import tiledb
 
@@ -163,6 +175,21 @@ def my_block(npy: str) -> tuple[Any, tuple[int, ...], int, int, np.ndarray]:
     comm, field = MPI.COMM_WORLD, np.load(npy, mmap_mode="r")
     low, high = (field.shape[1] * r // comm.size for r in (comm.rank, comm.rank + 1))
     return comm, field.shape, low, high, np.ascontiguousarray(field[:, low:high])
+
+
+def pyarrow_split(path: str) -> Job:
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
+    column = pq.read_table(path).column(0)
+    return lambda: pc.split_pattern(column, "},{")
+
+
+def polars_split(path: str) -> Job:
+    import polars as pl
+
+    column = pl.read_parquet(path).to_series()
+    return lambda: column.str.split("},{")
 
 
 def mpi_hdf5_write(npy: str, path: str, compress: bool = True) -> Job:
@@ -194,6 +221,22 @@ def mpi_adios2_write_raw(npy: str, path: str) -> Job:
     def run() -> None:
         with adios2.Stream(path, "w", comm) as stream:
             stream.write("u", block, shape, (0, low, 0), block.shape)
+
+    return run
+
+
+def pyarrow_sum(uri: str) -> Job:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.dataset as ds
+    from pyarrow import fs
+
+    pa.set_io_thread_count(64)
+
+    def run() -> list[object]:
+        s3 = fs.S3FileSystem(endpoint_override=ENDPOINT, region="us-east-1")
+        table = ds.dataset(uri.removeprefix("s3://"), filesystem=s3).to_table(fragment_readahead=64)
+        return [pc.sum(column) for column in table.columns]
 
     return run
 

@@ -41,6 +41,18 @@ def test_module_has_the_calls_and_constants_of_the_header():
     assert set(re.findall(r"^\w.*\b(pantile_\w+)\(", header, re.MULTILINE)) ^ bound == {
         "pantile_init",  # through native.c
         "pantile_layout_box",  # through pantile_layout_boxes
+        # Fortran has no library that takes Arrow's structs.
+        "pantile_table_stream",
+        "pantile_table_end",
+        "pantile_table_read",
+        "pantile_table_append",
+        "pantile_table_write",
+        "pantile_table_copy",
+        "pantile_table_json",
+        "pantile_table_position",
+        "pantile_strings_split",
+        "pantile_strings_count",
+        "pantile_strings_replace",
     }
 
 

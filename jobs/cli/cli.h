@@ -11,7 +11,7 @@
 #define PRINTF(text, first) __attribute__((format(printf, text, first)))
 
 enum { EXIT_FAILED = 1, EXIT_WRONG_CALL = 2 };
-enum { MAX_OPERANDS = 3, MAX_FLAGS = 64, OPTION_TEXT = 8192 };
+enum { MAX_OPERANDS = 3, MAX_FLAGS = 1024, OPTION_TEXT = 8192 };
 
 typedef struct invocation invocation;
 
@@ -47,6 +47,8 @@ const command *command_at(int index);
 bool parse_arguments(invocation *call, int argc, char **argv);
 /* A flag's value, "" for one that takes none, or NULL where it is absent. */
 const char *flag_value(const invocation *call, const char *name);
+/* Those of a flag that may be repeated in turn, then NULL. */
+const char *flag_value_at(const invocation *call, const char *name, int index);
 /* The flags for one of the library's calls, as its options, but for those named in `except`, which may be NULL. */
 void collect_options(const invocation *call, const char *library_call, const char *except, char text[OPTION_TEXT]);
 bool has_word(const char *words, const char *word);
@@ -81,7 +83,10 @@ double now(void);
 
 /* ranks.c: collective. */
 bool all_ranks(const invocation *call, bool ok);
+/* As `check`, for a local call: all get the failure of the lowest rank that has one. */
+bool check_each_rank(invocation *call, pantile_status status);
 double sum_over_ranks(const invocation *call, double value);
+int64_t sum_before_rank(const invocation *call, int64_t value);
 double most_over_ranks(const invocation *call, double value);
 
 /* datasets.c. Close what these open on failure too. */
@@ -109,6 +114,8 @@ bool holds_records(const opened *data, const char *path, json_object *node, int3
 const char *lone_name(const opened *target, const pantile_array *array);
 /* `name` and `selection` may be NULL. */
 bool find_array(invocation *call, const opened *data, const char *name, const char *selection, pantile_array **array);
+/* Where --var is repeated, leaves only those in `arrays`, in that order. */
+bool keep_named_arrays(invocation *call, opened *data);
 /* The array that --var, --select and --where name. */
 bool find_selection(invocation *call, const opened *data, pantile_array **array);
 /* Opens DST as --overwrite and --format say. */
@@ -185,17 +192,57 @@ bool compare_values(invocation *call, pantile_array *from, pantile_array *to, bo
 /* append.c: opens DST, and leaves the commit to the caller. */
 bool append_steps(invocation *call, const opened *source, opened *target);
 
+/* copy_table.c */
+bool is_parquet(const opened *data);
+/* Makes columns of the arrays that --var, --select and --where name. */
+bool copy_table(invocation *call, const opened *source, const opened *target);
+
 /* repack.c: what consolidating means for Zarr. */
 bool repack_arrays(invocation *call, const opened *data);
 
 /* info.c. `names` may be NULL. */
 void print_shape(const char *before, json_object *lengths, json_object *names);
 
+/* tables.c. Where `column` is NULL, these read the table that --var, --select and --where name. */
+typedef struct {
+    struct ArrowArray *at;
+    size_t count;
+} batch_list;
+
+/* Whether it has no numbers, and can be read as batches. */
+bool is_column(const opened *data, const pantile_array *array);
+/* --var is repeated, or absent for a table. */
+bool means_table(const invocation *call, const opened *data);
+/* Of `column`, or with NULL of those that the flags choose. */
+bool open_rows(invocation *call, opened *data, pantile_array *column, const char *options,
+               struct ArrowArrayStream *stream);
+bool print_rows(invocation *call, opened *data, pantile_array *column);
+/* Decodes all batches, and counts the rows of all ranks. `kept` may be NULL; free it on failure too. */
+bool visit_rows(invocation *call, opened *data, pantile_array *column, batch_list *kept, double *rows);
+void free_batches(batch_list *kept);
+
 /* dump.c */
 bool print_array(invocation *call, pantile_array *array);
+/* A cell of the widest type of its kind. */
+void print_number(pantile_type stored, const void *cell);
 
 /* verify.c: decodes each tile, and gives the number that all ranks saw. */
 bool visit_tiles(invocation *call, pantile_array *array, const char *options, double *tiles);
+
+/* strings.c */
+typedef struct {
+    const char *verb, *pattern, *replacement;
+    char options[OPTION_TEXT];
+} kernel;
+
+bool choose_kernel(invocation *call, kernel *chosen);
+/* The result may point into `column`, which stays the caller's. */
+pantile_status run_kernel(const invocation *call, const kernel *chosen, const struct ArrowSchema *schema,
+                          const struct ArrowArray *column, int64_t first_row, struct ArrowSchema *type,
+                          struct ArrowArray *result);
+/* Strings are, and binary where --var names it. */
+bool is_searched(const invocation *call, const struct ArrowSchema *column);
+int64_t bytes_of_strings(const struct ArrowArray *column, int64_t first, int64_t end);
 
 /* main.c: collective. Keeps the context's statistics as the run's, in the form that --stats asks for. */
 bool keep_statistics(invocation *call, double seconds);
@@ -212,5 +259,7 @@ bool run_rewind(invocation *call);
 bool run_reduce(invocation *call);
 bool run_bench_checkpoint(invocation *call);
 bool run_bench_read(invocation *call);
+bool run_bench_split(invocation *call);
+bool run_strings(invocation *call);
 
 #endif

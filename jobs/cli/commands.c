@@ -3,6 +3,10 @@
 #define WRITER_FLAGS "lock lease sync writers-per-node"
 #define TARGET_FLAGS                                                                                                   \
     "format tile shard codec shuffle checksum order endian fill keep-bits align source-options " WRITER_FLAGS
+#define STRING_FLAGS "var select where overwrite format tile codec checksum source-options lock lease sync"
+#define STRING_COLUMNS                                                                                                 \
+    "It works on each column of strings, and keeps the others. --var chooses columns, also of binary. DST is "         \
+    "Parquet.\n"
 
 static const command commands[] = {
     {"info", "URI", "Show a dataset's groups, arrays and attributes", "json var at", "",
@@ -10,7 +14,8 @@ static const command commands[] = {
      "pantile info run.zarr --json\n",
      run_info},
     {"dump", "URI", "Print an array's stored values", "var select at where raw fill",
-     "Each line is one run along the last axis, and a blank line ends each plane.\n",
+     "Each line is one run along the last axis, and a blank line ends each plane.\n"
+     "A ragged column, a whole table, or several --var print a line of JSON for each row that passes --where.\n",
      "pantile dump run.zarr --var time\n"
      "pantile dump run.zarr --var u --select -1,0:4,:,5\n",
      run_dump},
@@ -21,6 +26,7 @@ static const command commands[] = {
      "A whole dataset becomes a group. One --var, a bare array, and anything copied to .npy become a bare array.\n"
      "--tile, --shard and --order apply to the arrays that have as many dimensions. DST appears once it is complete.\n"
      "In a group, --keep-bits rounds the floating-point data variables, and no coordinates.\n"
+     "A .parquet DST is a table: arrays of one dimension become its columns, and --where drops rows.\n"
      "With --append, flags such as --tile and --codec count only where DST is created.\n",
      "pantile copy field.npy field.zarr\n"
      "mpirun -np 4 pantile copy run.zarr series.zarr --tile 1024,16,16 --codec zstd:3 --memory 256MiB\n"
@@ -56,20 +62,37 @@ static const command commands[] = {
     {"reduce", "sum|mean|min|max|count|var|std URI", "Reduce an array over all cells or some axes",
      "var select at where axis raw ddof output overwrite " TARGET_FLAGS,
      "NaN, _FillValue and missing_value are skipped, and scale_factor and add_offset applied, unless --raw is given.\n"
-     "The result has the same bits on any number of ranks and threads.\n",
+     "The result has the same bits on any number of ranks and threads.\n"
+     "Without --var, all of a table's columns of numbers are reduced in one pass, a line each.\n",
      "pantile reduce max run.zarr --var u\n"
      "pantile reduce count run.zarr --var u --where 'value > 0.5'\n"
      "mpirun -np 3 pantile reduce mean run.zarr --var u --axis time --output mean.zarr\n",
      run_reduce},
+    {"strings split", "SRC DST", "Split each string into a list, as Python's str.split does",
+     "delimiter limit " STRING_FLAGS, STRING_COLUMNS,
+     "pantile strings split logs.parquet fields.parquet --delimiter ', '\n"
+     "mpirun -np 4 pantile strings split logs.parquet heads.parquet --var line --delimiter : --limit 1\n",
+     run_strings},
+    {"strings count", "SRC DST", "Count a text in each string, as Python's str.count does",
+     "pattern delimiter limit " STRING_FLAGS, STRING_COLUMNS,
+     "pantile strings count logs.parquet errors.parquet --pattern ERROR\n", run_strings},
+    {"strings replace", "SRC DST", "Replace a text or a regular expression, as Python's str.replace and re.sub do",
+     "pattern delimiter replacement regex limit match-limit " STRING_FLAGS, STRING_COLUMNS,
+     "pantile strings replace logs.parquet clean.parquet --pattern '&amp;' --replacement '&'\n"
+     "pantile strings replace logs.parquet swapped.parquet --regex --pattern '(\\w+)=(\\w+)' --replacement '\\2=\\1'\n",
+     run_strings},
     {"bench checkpoint", "FIELD.npy DST", "Time a collective write of a field",
      "repeat var select at overwrite " TARGET_FLAGS,
      "Each rank holds a slab of the middle axis. Loading it is not timed. DST is replaced.\n",
      "mpirun -np 2 pantile bench checkpoint field.npy /scratch/field.zarr --stats stats.json\n", run_bench_checkpoint},
     {"bench read", "URI", "Time a collective read of an array", "repeat var select at where raw discard",
-     "Each rank reads a slab of the first axis into newly allocated memory.\n",
+     "Each rank reads a slab of the first axis into newly allocated memory, or of a table its run of batches.\n",
      "mpirun -np 2 pantile bench read field.zarr\n"
      "pantile bench read huge.zarr --discard --stats -\n",
      run_bench_read},
+    {"bench split", "URI", "Time the split of a column of strings in memory", "repeat var select delimiter limit",
+     "Each rank holds a run of rows with about as many bytes. Loading it is not timed.\n",
+     "pantile bench split records.parquet --delimiter '},{'\n", run_bench_split},
 };
 
 const command *command_at(int index) {

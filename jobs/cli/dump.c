@@ -35,6 +35,10 @@ static void print_cell(const printer *p, const void *cells, int64_t i) {
     }
 }
 
+void print_number(pantile_type stored, const void *cell) {
+    print_cell(&(printer){stored, .wide = widest_of(stored)}, cell, 0);
+}
+
 static void print_slab(printer *p, const void *cells) {
     const slab_walk *part = &p->part;
     int64_t row = part->ndim ? part->shape[part->ndim - 1] : 1;
@@ -74,8 +78,9 @@ bool print_array(invocation *call, pantile_array *array) {
 
 bool run_dump(invocation *call) {
     opened data;
-    pantile_array *array;
-    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) && find_selection(call, &data, &array) &&
-              print_array(call, array);
+    pantile_array *array = NULL;
+    bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) &&
+              (means_table(call, &data) || find_selection(call, &data, &array)) &&
+              (!array || is_column(&data, array) ? print_rows(call, &data, array) : print_array(call, array));
     return close_dataset(call, &data, false, ok);
 }

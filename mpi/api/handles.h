@@ -7,6 +7,7 @@
 #include "mpi/api/publish.h"
 #include "mpi/engine/packing.h"
 #include "mpi/engine/parted.h"
+#include "mpi/engine/source.h"
 #include "mpi/engine/tiles.h"
 #include "mpi/include/pantile.h"
 
@@ -32,6 +33,9 @@ struct pantile_context {
     LIST_HEAD(, pantile_dataset) datasets;
     LIST_HEAD(, pantile_layout) layouts;
     LIST_HEAD(, pantile_tiles) iterators;
+    LIST_HEAD(, pt_table_stream) streams; /* that have not ended */
+
+    int64_t strings_reserve; /* of the budget, from the first string kernel on */
 
     pt_error refusal; /* for the next collective call */
 
@@ -60,8 +64,8 @@ typedef struct {
     bool targeted;       /* by a write, which may have stored its fill value */
     pt_footprint footprint;
 
-    pt_sighting sighting; /* this and the rest are a reader's */
-    bool replaced;
+    pt_sighting sighting;      /* this and the rest are a reader's */
+    bool replaced, streamed;   /* the latter since the last pantile_table_end */
     int64_t lost[PT_MAX_DIMS]; /* cells that a writer has cut from the end of each axis */
 } pt_node_state;
 
@@ -87,13 +91,16 @@ struct pantile_dataset {
     bool write_failed, rolled_back;
     pt_parted *parted;
     pt_packing *packing;
-    pt_versions *versions;     /* NULL until a versioned array is written */
-    pt_background *background; /* NULL where writes block */
-    uint64_t identity;         /* of its root when it was opened, on rank 0 */
-    double checked;            /* when that was last found to be the same */
-    json_object *phony_names;  /* NULL until a copy needs them */
+    struct pt_grouper *grouper;              /* NULL until a table has columns, and after its commit */
+    uint64_t columns_digest, options_digest; /* of its first call */
+    pt_versions *versions;                   /* NULL until a versioned array is written */
+    pt_background *background;               /* NULL where writes block */
+    uint64_t identity;                       /* of its root when it was opened, on rank 0 */
+    double checked;                          /* when that was last found to be the same */
+    json_object *phony_names;                /* NULL until a copy needs them */
     LIST_HEAD(, pantile_array) arrays;
     LIST_ENTRY(pantile_dataset) link;
+    pt_overview *overview; /* NULL but while its format is being found out */
 };
 
 typedef struct pt_view_condition pt_view_condition;
@@ -226,6 +233,13 @@ PT_MUST_USE bool pt_dataset_apply_resize(pantile_dataset *dataset, int position,
 bool pt_dataset_has_iterators(const pantile_dataset *dataset);
 void pt_dataset_drop_iterators(const pantile_dataset *dataset);
 
+/* tables.c */
+bool pt_dataset_has_streams(const pantile_dataset *dataset);
+void pt_dataset_end_streams(const pantile_dataset *dataset);
+
+/* table_write.c: collective. */
+PT_MUST_USE bool pt_table_commit(pantile_dataset *dataset, pt_outcome *outcome, pt_error *err);
+
 /* array.c */
 
 /* The dataset's own handle for a node; NULL when out of memory. */
@@ -254,12 +268,15 @@ PT_MUST_USE bool pt_phony_name(pantile_dataset *dataset, const pt_node *array, i
 
 /* texts.c: a copy in which either side is text. The last is collective. */
 
+/* Whether all ranks copy it into that format as a column of strings. The second always fails, for a ragged one. */
+bool pt_texts_go_as_column(const pt_array *from, const pt_format *to);
+bool pt_texts_refuse_ragged(const pt_array *from, const pt_format *to, pt_error *err);
 /* Whether strings of fixed width become characters along one more axis. */
 bool pt_texts_spell_out(const pt_array *from, const pt_array *to);
 PT_MUST_USE bool pt_texts_check_copy(const pantile_array *source, const pantile_array *target, const pt_array *from,
                                      const pt_array *to, pt_error *err);
 PT_MUST_USE bool pt_texts_copy(const pantile_array *source, const pantile_array *target, const pt_array *from,
-                               pt_error *err);
+                               const pt_array *to, pt_error *err);
 
 /* items.c */
 

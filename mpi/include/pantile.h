@@ -79,7 +79,8 @@ enum {
     PANTILE_F64 = 12,
     PANTILE_C64 = 13, /* two floats */
     PANTILE_C128 = 14,
-    PANTILE_TEXT = -1 /* only from pantile_array_type: characters or strings, which are copied whole */
+    PANTILE_TEXT = -1,  /* only from pantile_array_type: characters or strings, which are copied whole */
+    PANTILE_RAGGED = -2 /* likewise: a column of strings, lists or structs, which is read as a table */
 };
 
 /* 0 and "unknown" for what is no type. Names are NumPy's, such as "float32". */
@@ -312,6 +313,103 @@ pantile_status pantile_tiles_next(pantile_tiles *tiles, const void **data, int64
 
 /* Collective. Fails on all ranks where pantile_tiles_next did on one. */
 pantile_status pantile_tiles_close(pantile_tiles **tiles);
+
+/* ---- Tables: columns of any type, in Apache Arrow's C data interface; see docs/tables.md ---- */
+
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format, *name, *metadata;
+    int64_t flags, n_children;
+    struct ArrowSchema **children, *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length, null_count, offset, n_buffers, n_children;
+    const void **buffers;
+    struct ArrowArray **children, *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+#endif
+
+/* Collective. `columns` are one-dimensional arrays or views of one dataset, with as many rows each. Only rows that pass
+ * all their conditions are kept. Each rank gets a run of rows, in the order of ranks and balanced by bytes, unless the
+ * option `rows` says otherwise. Batches are structs with a child for each column, and are fetched and decoded ahead.
+ *
+ * The stream's own calls are local, and count as using the context. It may be released early, or after its dataset is
+ * closed, from when on get_next fails. Batches need no context. Where get_next fails on one rank, the context's next
+ * collective call fails on all. */
+pantile_status pantile_table_stream(int32_t count, pantile_array *const *columns, const char *options,
+                                    struct ArrowArrayStream *stream);
+
+/* The row of its columns at which a stream's last batch starts; under a condition, that from which it was sifted. */
+int64_t pantile_table_position(const struct ArrowArrayStream *stream);
+
+/* Collective, after streams. Fails where one of them did on any rank, or where a writer changed what they read. */
+pantile_status pantile_table_end(pantile_dataset *dataset);
+
+/* Collective. The same rows as one struct array, which the caller releases with its schema. */
+pantile_status pantile_table_read(int32_t count, pantile_array *const *columns, const char *options,
+                                  struct ArrowSchema *schema, struct ArrowArray *rows);
+
+/* Collective, on a new Parquet file. Per rank: `rows`, a struct array with a child for each column, or NULL for none.
+ * They follow the rows of earlier calls, in the order of ranks, and stay the caller's. The first call defines the
+ * columns, and its options (`codec`, `checksum`, `tile`) hold for the file. That appears at its one commit. */
+pantile_status pantile_table_append(pantile_dataset *dataset, const struct ArrowSchema *schema,
+                                    const struct ArrowArray *rows, const char *options);
+
+/* Collective. The same for all the batches of each rank's stream, which the caller then releases. All rows of a rank
+ * come before those of the next. */
+pantile_status pantile_table_write(pantile_dataset *dataset, struct ArrowArrayStream *stream, const char *options);
+
+/* Collective. The same for the rows that pantile_table_stream gives. From Parquet, it keeps the schema and metadata. */
+pantile_status pantile_table_copy(int32_t count, pantile_array *const *columns, pantile_dataset *target,
+                                  const char *options);
+
+/* A line of JSON for each of `count` rows from `first` on, of a batch or of one of its columns. */
+pantile_status pantile_table_json(pantile_context *context, const struct ArrowSchema *schema,
+                                  const struct ArrowArray *rows, int64_t first, int64_t count, const char **lines);
+
+/* ---- Strings: Python's str.split, str.count, str.replace and re.sub; see docs/strings.md ----
+ *
+ * These are local, and run on all of the rank's compute threads. `strings` is a column of strings or binary, and nulls
+ * stay null. A text's size is in bytes, or -1 where a NUL ends it. The caller releases the result and its schema. */
+
+/* A list for each string. Its pieces are views of the same bytes, so a call that succeeds moves `strings` into them. */
+pantile_status pantile_strings_split(pantile_context *context, const struct ArrowSchema *schema,
+                                     struct ArrowArray *strings, const char *delimiter, int64_t size,
+                                     const char *options, struct ArrowSchema *result_schema, struct ArrowArray *result);
+
+/* An int64 for each string: its matches that do not overlap. */
+pantile_status pantile_strings_count(pantile_context *context, const struct ArrowSchema *schema,
+                                     const struct ArrowArray *strings, const char *pattern, int64_t size,
+                                     const char *options, struct ArrowSchema *result_schema, struct ArrowArray *result);
+
+/* The pattern is literal text, or with regex=on a regular expression. */
+pantile_status pantile_strings_replace(pantile_context *context, const struct ArrowSchema *schema,
+                                       const struct ArrowArray *strings, const char *pattern, int64_t size,
+                                       const char *replacement, int64_t replacement_size, const char *options,
+                                       struct ArrowSchema *result_schema, struct ArrowArray *result);
 
 #ifdef __cplusplus
 }
