@@ -14,10 +14,11 @@ static void put_column(FILE *out, const pt_field *field, const pt_column *column
     pt_form form = pt_field_form(field);
     int64_t end = column->offset + column->length;
     put(out, (int64_t[]){column->length, column->null_count, column->offset, form.buffers}, 4 * 8);
+    int64_t bytes = form.kind == PT_FORM_BYTES ? pt_column_start(form, column, column->length) : 0;
     for (int i = 0; i < form.buffers; i++) {
         int64_t size = i == 0 || form.kind == PT_FORM_BITS ? pt_divide_up(end, 8)
                        : i == 1                            ? (end + (form.kind != PT_FORM_FIXED)) * form.width
-                                                           : pt_column_start(form, column, column->length);
+                                                           : bytes;
         put(out, column->buffers[i], column->buffers[i] ? size : -1);
     }
     for (int64_t i = 0; i < field->n_children; i++) put_column(out, field->children[i], column->children[i]);

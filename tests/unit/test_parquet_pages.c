@@ -163,7 +163,7 @@ static void unpacks_every_width(void) {
 static void survives_random_pages(void) {
     uint64_t state = 7;
     for (int round = 0; round < 30000; round++) {
-        uint8_t bytes[300];
+        uint8_t bytes[300] = {0};
         int64_t size = test_between(&state, 9, sizeof bytes), highest = (int64_t[]){1, 3, 9, 255}[round % 4];
         for (int64_t i = 0; i < size; i++) bytes[i] = (uint8_t)test_between(&state, 0, i < 9 ? 255 : highest);
         bytes[4] %= 40;

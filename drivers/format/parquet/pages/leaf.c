@@ -114,7 +114,7 @@ static bool check_joined_text(pt_pq_work *work, const uint8_t *bytes, const int6
 static bool add_arrays(pt_pq_work *work, const pt_pq_values *values, bool is_text, const pt_pq_slots *slots,
                        const pt_bytes *views, pt_pq_builder *array) {
     int64_t end = array->items, at = array->items;
-    const uint8_t *readable = NULL;
+    const uint8_t *readable = slots->present ? views->bytes : NULL;
     for (int64_t i = 0; i < slots->present; i++) {
         end += views[i].size;
         readable = (uintptr_t)views[i].bytes > (uintptr_t)readable ? views[i].bytes : readable;

@@ -116,6 +116,7 @@ PT_INLINE void pt_pq_repeat(uint8_t *restrict to, const uint8_t *restrict entry,
 PT_INLINE bool pt_pq_gather(uint8_t *to, const uint32_t *indices, int64_t count, const uint8_t *entries,
                             int64_t entry_count, int64_t width) {
     uint32_t highest = 0;
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): unpack has set all of them
     for (int64_t i = 0; i < count; i++) highest = indices[i] > highest ? indices[i] : highest;
     if (highest >= entry_count) return false;
     _Pragma("GCC unroll 8") for (int64_t i = 0; i < count; i++)
