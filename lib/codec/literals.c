@@ -25,6 +25,8 @@ typedef struct {
 
 /* Those outside the run are zero. */
 static unsigned bits_at(pt_bytes run, int first, int count) {
+    if (first >= 0 && (first >> 3) + 4 <= run.size)
+        return pt_load32(run.bytes + (first >> 3)) >> (first & 7) & ((1U << count) - 1);
     unsigned bits = 0;
     for (int byte = 2; byte >= 0; byte--) {
         int at = (first >> 3) + byte;
