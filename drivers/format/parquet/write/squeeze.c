@@ -58,6 +58,7 @@ static void put(pt_pqw_squeezer *s, const void *bytes, int64_t size) {
     if (has_room(s, size)) s->at = mempcpy(s->at, bytes, (size_t)size);
 }
 
+#if PT_HAVE_SNAPPY || PT_HAVE_LZ4
 /* Opens a gap before the last bytes of the output. */
 static uint8_t *insert(pt_pqw_squeezer *s, int64_t before, int64_t size) {
     if (!has_room(s, size)) return NULL;
@@ -66,6 +67,7 @@ static uint8_t *insert(pt_pqw_squeezer *s, int64_t before, int64_t size) {
     s->at += size;
     return gap;
 }
+#endif
 
 static bool code_zstd(pt_pqw_squeezer *s, bool first, bool last) {
     pt_codec step = step_of(s->codec, s->level);
