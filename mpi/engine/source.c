@@ -37,7 +37,7 @@ static bool run_with_listing(const pt_own_source *self, pt_request *request, pt_
     overview->names = (char *)both[1].data;
     overview->size = both[1].moved;
     overview->no_root = overview->no_root || (overview->whole && overview->size);
-    if (ok || both[1].status != PT_E_ACCESS) {
+    if (ok || both[1].status != PT_E_ACCESS || request->kind == PT_LIST) {
         *request = both[0];
         return ok;
     }
