@@ -25,7 +25,7 @@ static bool begin(filer *f, pt_engine *engine, pt_array *array, const pt_file *f
     bool ok = !array->store->part_size || (f->packing.stream = pt_stream_new(engine, array->store, file->key));
     if (ok && engine->team.rank == 0) {
         f->filing.offsets = calloc((size_t)f->filing.sequence.count + 1, sizeof *f->filing.offsets);
-        f->filing.summaries = calloc((size_t)f->filing.sequence.count, sizeof *f->filing.summaries);
+        f->filing.summaries = calloc((size_t)f->filing.sequence.count + 1, sizeof *f->filing.summaries);
         ok = f->filing.offsets && f->filing.summaries;
     }
     return pt_team_agree(&engine->team, ok || pt_fail_memory(err), err);
