@@ -96,17 +96,11 @@ static uint8_t *map(int64_t capacity) {
     return wide + before;
 }
 
-/* Moves pages, and copies none. */
+/* Moves pages, and copies none. It names no address, since UCX intercepts mremap and does not pass one on. */
 static bool remap(allocation *buffer, int64_t capacity) {
-    if (capacity < buffer->capacity) munmap(buffer->bytes + capacity, (size_t)(buffer->capacity - capacity));
-    uint8_t *bytes = capacity > buffer->capacity ? map(capacity) : buffer->bytes;
-    if (!bytes) return false;
-    if (buffer->bytes && bytes != buffer->bytes &&
-        mremap(buffer->bytes, (size_t)buffer->capacity, (size_t)capacity, MREMAP_MAYMOVE | MREMAP_FIXED, bytes) ==
-            MAP_FAILED) {
-        munmap(bytes, (size_t)capacity);
-        return false;
-    }
+    uint8_t *bytes = buffer->bytes ? mremap(buffer->bytes, (size_t)buffer->capacity, (size_t)capacity, MREMAP_MAYMOVE)
+                                   : map(capacity);
+    if (!bytes || bytes == MAP_FAILED) return false;
     *buffer = (allocation){bytes, capacity};
     return true;
 }
