@@ -166,11 +166,14 @@ static int64_t enter_frame(batch *b, int index, const uint8_t *base, pt_bytes fr
     return size;
 }
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsign-conversion" /* without optimisation, GCC's gather is a macro that trips it */
 /* For each lane, the word that starts `back` bytes before its end. */
 WIDE static inline void load_words(const uint8_t *base, const __m256i *ends, int back, __m512i *words) {
     for (int i = 0; i < QUARTERS; i++)
         words[i] = _mm512_i32gather_epi64(_mm256_sub_epi32(ends[i], _mm256_set1_epi32(back)), base, 1);
 }
+#pragma GCC diagnostic pop
 
 /* As four vectors of 16 bits a lane, from the highest down. */
 WIDE static inline void split_words(const __m512i *words, __m512i *bits) {
