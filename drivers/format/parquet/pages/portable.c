@@ -68,9 +68,9 @@ PT_INLINE void spread_width(uint8_t *cells, const uint64_t *valid, int64_t count
         uint64_t is_valid = valid[i >> 6] >> (i & 63) & 1, cell = 0;
         present -= (int64_t)is_valid;
         if (width <= 8) {
-            memcpy(&cell, cells + present * width, (size_t)width);
+            memcpy(&cell, cells + present * width, (size_t)pt_min(width, 8));
             cell = null ^ ((cell ^ null) & -is_valid);
-            memcpy(cells + i * width, &cell, (size_t)width);
+            memcpy(cells + i * width, &cell, (size_t)pt_min(width, 8));
         } else if (is_valid) {
             memcpy(cells + i * width, cells + present * width, (size_t)width);
         } else {
