@@ -129,7 +129,8 @@ static void large_integers_are_exact(void) {
     const int64_t edge = (int64_t)1 << 53, a[] = {edge, edge + 1, INT64_MAX, -1};
     meanings[0] = plain(PT_I64);
     meanings[1] = plain(PT_U64);
-    check_masks(cases, PT_COUNT(cases), a, (uint64_t[]){edge + 1, edge + 1, (uint64_t)1 << 63, UINT64_MAX});
+    check_masks(cases, PT_COUNT(cases), a,
+                (uint64_t[]){(uint64_t)edge + 1, (uint64_t)edge + 1, (uint64_t)1 << 63, UINT64_MAX});
     meanings[1] = plain(PT_F64);
     CU_ASSERT_STRING_EQUAL(mask_of("a == b", a, (double[]){0x1p53, 0x1p53, 0x1p63, -1}, 4), "1001");
 }
