@@ -140,17 +140,17 @@ def test_damaged_tile_is_one_error_and_can_be_rewritten():
     assert_same(stored("a.zarr"), values(96, 200))
 
 
-def counters(result):
-    return {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)\n", result.stdout)}
+def saved_total(statistic):
+    return int(Path(statistic).read_text())
 
 
 @pytest.mark.parametrize("shards", [None, (16, 512, 512)])
 @pytest.mark.parametrize("exchange", ["auto", "compressed", "decoded"])
 def test_each_byte_is_fetched_once(exchange, shards):
     zarr.create_array("in.zarr", data=values(64, 512, 512).astype("f4"), chunks=(1, 512, 512), shards=shards)
-    total = counters(scenario("test_budgets", "overlapping_readers", 8, env={"PANTILE_EXCHANGE": exchange}))
-    assert total["bytes_fetched"] == sum(map(len, tree("in.zarr").values()))
-    sent = (total["tiles_sent"], total["pieces_sent"], total["tiles_decoded"])
+    scenario("test_budgets", "overlapping_readers", 8, env={"PANTILE_EXCHANGE": exchange})
+    assert saved_total("bytes_fetched") == sum(map(len, tree("in.zarr").values()))
+    sent = tuple(map(saved_total, ["tiles_sent", "pieces_sent", "tiles_decoded"]))
     assert sent == ((64 * 7, 0, 64 * 8) if exchange == "compressed" else (0, 64 * 7, 64))
 
 

@@ -10,9 +10,12 @@ static pantile_array *open_input(pantile_context *io) {
     return find(open_dataset(io, "in.zarr", PANTILE_READ), NULL);
 }
 
-static void print_total(pantile_context *io, const char *statistic) {
+/* In a file of its name: on stdout, another rank's half of a line may come first. */
+static void save_total(pantile_context *io, const char *statistic) {
     double value = total(io, statistic);
-    if (rank == 0) printf("%s=%.0f\n", statistic, value);
+    if (rank != 0) return;
+    FILE *file = fopen(statistic, "w");
+    EXPECT(file && fprintf(file, "%.0f\n", value) > 0 && fclose(file) == 0);
 }
 
 static void overlapping_readers(void) {
@@ -22,11 +25,10 @@ static void overlapping_readers(void) {
     pantile_context *io = start(NULL);
     test_block own = block_of(io, &box);
     block_check(&own, open_input(io), shape, 0);
-    print_total(io, "bytes_fetched");
-    print_total(io, "bytes_sent");
-    print_total(io, "tiles_sent");
-    print_total(io, "pieces_sent");
-    print_total(io, "tiles_decoded");
+    save_total(io, "bytes_fetched");
+    save_total(io, "tiles_sent");
+    save_total(io, "pieces_sent");
+    save_total(io, "tiles_decoded");
     block_free(&own);
     MUST(pantile_finalize(&io));
 }
