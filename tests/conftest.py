@@ -42,6 +42,7 @@ def nowhere(tmp_path_factory):
         for name in ["GCE_METADATA_HOST", "GCE_METADATA_IP"]:
             patch.setenv(name, address)
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("PANTILE_HEDGE", "off")  # or counts of requests would depend on the machine's load
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         yield f"http://{address}"
 

@@ -132,7 +132,7 @@ def test_dead_and_silent_servers_fail_by_the_deadline(gs, chunks, nowhere):
     assert chunks in refusal("verify", chunks, "--endpoint", nowhere, "--deadline", 1, ranks=2, timeout=40)
     never = threading.Event()
     gs.server.on(CHUNK, faults.stall(never))
-    assert "a.zarr/c/1/0" in refusal("verify", chunks, "--deadline", 1, timeout=40)
+    assert "a.zarr/c/1/0" in refusal("verify", chunks, "--deadline", 1, "--hedge", "on", timeout=40)
     never.set()
 
 

@@ -101,13 +101,20 @@ def test_large_range_is_split_over_connections(gs, large):
 
 
 @pytest.mark.threaded
-def test_straggler_gets_a_second_try_beside_it(gs, many_objects):
+def test_straggler_gets_a_second_try_beside_it(gs, many_objects, monkeypatch):
+    monkeypatch.delenv("PANTILE_HEDGE")
     never = threading.Event()
     gs.server.on("/c/100/0", faults.stall(never), times=1)
-    assert_same(through_npy(many_objects, timeout=40), stored("many.zarr"))
+    assert_same(through_npy(many_objects, "--requests", 4, timeout=40), stored("many.zarr"))
     assert [request.status for request in gs.server.seen("/c/100/0")] in ([0, 200], [0, 206])
     assert len(gs.server.log) <= 128 + 5
     never.set()
+
+
+def test_straggler_is_waited_for_without_hedging(gs, many_objects):
+    gs.server.on("/c/100/0", faults.delay(2))
+    assert totals("verify", many_objects, "--hedge", "off")["retries"] == 0
+    assert len(gs.server.seen("/c/100/0")) == 1
 
 
 def watch(bucket, key, *line):

@@ -47,6 +47,8 @@ static const pt_option table[] = {
      "How long a writer's lease on a bucket lasts without renewal"},
     {KEY(deadline), PT_OPTION_COUNT, DATASETS, "SECONDS", "120", 1, 86400,
      "How long a remote request is retried while it makes no progress"},
+    {KEY(hedge), PT_OPTION_SWITCH, DATASETS, "on|off", "on", 0, 0,
+     "Give a remote get that straggles a second try beside it"},
     {KEY(credentials), PT_OPTION_CHOICE, DATASETS, "auto|anonymous|instance", "auto", 0, 0,
      "For a bucket: those in variables and files, none, or the cloud instance's own"},
     {KEY(endpoint), PT_OPTION_WORDS, DATASETS, "URL", "", 0, 0, "Server of a bucket, in place of the cloud's own"},

@@ -41,7 +41,7 @@ typedef struct {
     int64_t io_threads, compute_threads, requests, memory, exchange, simd;
     int64_t background_threads, writers_per_node, background, align;
     char format[PT_OPTION_TEXT], concat[PT_OPTION_TEXT];
-    int64_t at, summaries, consolidated, lock, sync, lease, deadline, credentials;
+    int64_t at, summaries, consolidated, lock, sync, lease, deadline, hedge, credentials;
     char endpoint[PT_OPTION_TEXT], region[PT_OPTION_TEXT], profile[PT_OPTION_TEXT];
     char key_file[PT_OPTION_TEXT], instance_endpoint[PT_OPTION_TEXT], ca_file[PT_OPTION_TEXT];
     pt_option_list tile, shard, order;

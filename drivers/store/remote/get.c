@@ -220,6 +220,7 @@ static bool judge(pt_call *call) {
 static bool watch(pt_call *call, pt_error *err) {
     range *r = ((runner *)call)->range;
     get *g = r->get;
+    if (!g->store->options.hedge) return true;
     double seconds = pt_now() - call->started;
     bool resumable = !g->whole && g->first != PT_SUFFIX, silent = ((runner *)call)->position < 0;
     if (r->doubled || !(resumable || silent) || g->store->ignores_ranges || seconds < LEAST_STRAGGLE ||
