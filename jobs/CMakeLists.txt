@@ -1,7 +1,13 @@
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(pantile_command ${cli_sources})
-target_link_libraries(pantile_command pantile pantile_json-c)
 set_target_properties(pantile_command PROPERTIES OUTPUT_NAME pantile)
+if(SKBUILD) # pip may put the command any distance from the package, so it has the library inside
+  target_link_libraries(pantile_command pantile_objects pantile_json-c)
+  install(TARGETS pantile_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  return()
+endif()
+
+target_link_libraries(pantile_command pantile pantile_json-c)
 if(NOT pantile_IS_TOP_LEVEL)
   set_target_properties(pantile_command PROPERTIES EXCLUDE_FROM_ALL ON)
   return()

@@ -2,6 +2,7 @@ import os
 import re
 import secrets
 import socket
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,7 +15,10 @@ from servers.files import Authority
 from servers.gcs import Gcs
 from servers.programs import s3_server
 from servers.tokens import GoogleTokens
-from support import pantile, sample
+from support import PACKAGE, pantile, sample
+
+sys.path.insert(0, str(PACKAGE))
+collect_ignore_glob = [] if PACKAGE.exists() else ["test_python*.py"]  # a sanitizer's build has no Python package
 
 CORPUS = Path(os.environ["PANTILE_CORPUS"]).resolve() if os.environ.get("PANTILE_CORPUS") else None
 
@@ -44,6 +48,7 @@ def nowhere(tmp_path_factory):
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("PANTILE_HEDGE", "off")  # or counts of requests would depend on the machine's load
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("PYTHONPATH", str(PACKAGE), prepend=os.pathsep)
         yield f"http://{address}"
 
 

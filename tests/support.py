@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PANTILE_BUILD", ROOT / "build-test")).resolve()
 COMMAND = BUILD / "bin" / "pantile"
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE))
+PACKAGE = BUILD / "python"  # holds the Python package
 MPICH = "mpich" in CACHE["MPI_C_LIB_NAMES"]
 
 # Any number of ranks on one machine, as any user, over shared memory and loopback alone.
@@ -29,6 +30,7 @@ MPI_SETTINGS = {
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     "HYDRA_IFACE": "lo",
     "UCX_TLS": "self,sm",
+    "MPI4PY_LIBMPI": CACHE[f"MPI_{CACHE['MPI_C_LIB_NAMES'].split(';')[0]}_LIBRARY"],
 }
 
 ONE_SHARD = ["--tile", "1,512,512", "--shard", "24,512,512"]  # for the cells of the fixture `large`

@@ -46,6 +46,9 @@ static bool put_node(json_object *root, const pt_node *node, bool ragged) {
                             put_names(object, node) && (refused || put_storage(object, node))))
         return false;
     if (node->unlimited && !pt_json_put(object, "unlimited", json_object_new_int64(node->unlimited))) return false;
+    if (node->attribute_types && json_object_object_length(node->attribute_types) &&
+        !pt_json_put(object, "attribute_types", json_object_get(node->attribute_types)))
+        return false;
     if (ragged && !pt_json_put(object, "ragged", json_object_new_boolean(true))) return false;
     return (!refused || node->text_width || put_text(object, "unreadable", node->unreadable->text)) &&
            pt_json_put(object, "attributes", json_object_get(node->attributes));
