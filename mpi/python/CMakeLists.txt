@@ -16,4 +16,8 @@ else()
   foreach(module ${modules})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/pantile/${module} ${package}/${module} SYMBOLIC)
   endforeach()
+  # By these xarray finds its engine.
+  set(metadata ${package}-${PROJECT_VERSION}.dist-info)
+  file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: pantile\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE ${metadata}/entry_points.txt "[xarray.backends]\npantile = pantile._xarray:Backend\n")
 endif()

@@ -25,6 +25,11 @@ def _names(uri: Uri) -> list[str]:
     return names
 
 
+def absolute_names(uri: Uri) -> list[str]:
+    """Those by which a process in another folder finds it."""
+    return [name if "://" in name else os.path.abspath(name) for name in _names(uri)]
+
+
 class Session:
     def __init__(self, context: "Context", uri: Uri, mode: Mode, options: Mapping[str, Any]) -> None:
         self.handle = c_void_p()
@@ -37,7 +42,7 @@ class Session:
                 raise ValueError(f"the mode must be one of {', '.join(_MODES)}, and is {mode!r}")
             names, text = _names(uri), spell(options)
         self.handle = self.engine.make("open", self.engine, "\n".join(names), _MODES[mode], text)
-        self.names = [name if "://" in name else os.path.abspath(name) for name in names]
+        self.names = absolute_names(names)
 
     def __del__(self) -> None:
         if self.is_open and self.engine.comm is None:
