@@ -188,6 +188,16 @@ def test_several_vars(parts):
     )
 
 
+def test_more_columns_take_no_more_collectives():
+    """More than 500 columns have to share their tags in turns."""
+    cells = np.arange(520 * 60).reshape(520, 60)
+    for name, count in [("few", 2), ("many", 100), ("most", 520)]:
+        write(f"{name}.parquet", {f"c{i}": cells[i] for i in range(count)}, row_group_size=10)
+    few, many = (totals("reduce", "sum", f"{name}.parquet", ranks=3)["collectives"] for name in ["few", "many"])
+    assert many == few
+    assert list(lines("sum", "most.parquet", ranks=3).values()) == list(cells.sum(1))
+
+
 def test_the_least_budget_gives_the_same_bits():
     write("t.parquet", {f"c{i}": sample("f8", 9000) + i for i in range(40)}, row_group_size=4000)
     least = refusal("reduce", "var", "t.parquet", "--memory", "1KiB", ranks=2).split("memory=")[1]

@@ -203,8 +203,8 @@ static bool run_block(const pass *p, pt_tree_block block, int64_t round_leaves, 
     /* Rank 0 has the most leaves. */
     for (int64_t done = 0; ok && done < pt_block_first_leaf(&block, 1); done += round_leaves)
         ok = run_round(p, pt_min(end, first + done), pt_min(end, first + done + round_leaves), err);
+    ok = ok && pt_reducers_join(p->reducers, p->count, err) && pt_reducers_deliver(p->reducers, p->count, err);
     for (pt_reducer *reducer = p->reducers; reducer < last; reducer++) {
-        ok = ok && pt_reducer_join(reducer, err) && pt_reducer_deliver(reducer, err);
         pt_reducer_drop_parked(reducer);
         pt_pool_give(&engine->pool, reducer->results, held * reducer->column_size);
     }

@@ -2,7 +2,7 @@
 #include "mpi/engine/reducer.h"
 
 typedef struct {
-    pt_reducer *reducer;
+    pt_reducer *reducer, *end;
     int64_t column, part;
     pt_list found;
     pt_parts parts; /* of `column` */
@@ -62,9 +62,17 @@ static void held_region(const courier *c, const pt_box *box, pt_region *region) 
     region->offset = pt_box_position(&c->parts.cells, box->low);
 }
 
+static void begin_reducer(courier *c, pt_reducer *reducer) {
+    *c = (courier){reducer, c->end, reducer->block.first_column - 1, .found = c->found,
+                   .parts = {.set = &reducer->item->layout->all}};
+}
+
 static pt_admission admit(pt_flow *flow, void *operation) {
     courier *c = operation;
-    if (!find_part(c, pt_flow_error(flow))) return PT_NO_MORE;
+    while (!find_part(c, pt_flow_error(flow))) {
+        if (pt_flow_error(flow)->status || c->reducer + 1 == c->end) return PT_NO_MORE;
+        begin_reducer(c, c->reducer + 1);
+    }
     const pt_item *item = c->reducer->item;
     pt_type type = c->reducer->reduction->result_type;
     int rank = c->reducer->engine->team.rank, wanter = pt_part_rank(&c->parts, c->part);
@@ -87,12 +95,13 @@ static pt_admission admit(pt_flow *flow, void *operation) {
     return PT_ADMITTED;
 }
 
-bool pt_reducer_deliver(pt_reducer *reducer, pt_error *err) {
-    courier c = {reducer, reducer->block.first_column - 1, .found = PT_LIST_OF(int64_t, &reducer->engine->pool),
-                 .parts = {.set = &reducer->item->layout->all}};
-    pt_flow_needs needs = {.jobs = pt_job_cost((pt_job_size){sizeof(parcel_job), reducer->column_size, 1}),
-                           .collective = true};
-    bool ok = pt_flow_run(reducer->engine, &needs, admit, &c, err);
+bool pt_reducers_deliver(pt_reducer *reducers, int count, pt_error *err) {
+    courier c = {.end = reducers + count, .found = PT_LIST_OF(int64_t, &reducers->engine->pool)};
+    begin_reducer(&c, reducers);
+    pt_flow_needs needs = {.collective = true};
+    for (int i = 0; i < count; i++)
+        needs.jobs = pt_max(needs.jobs, pt_job_cost((pt_job_size){sizeof(parcel_job), reducers[i].column_size, 1}));
+    bool ok = pt_flow_run(reducers->engine, &needs, admit, &c, err);
     pt_list_free(&c.found);
     return ok;
 }

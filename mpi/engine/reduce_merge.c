@@ -1,4 +1,5 @@
 /* Merges partial results up their tree: within a rank as leaves end, and then between ranks. */
+#include "mpi/engine/post.h"
 #include "mpi/engine/reducer.h"
 
 int64_t pt_node_result_size(const pt_reduction *reduction, int64_t cells) {
@@ -94,7 +95,7 @@ bool pt_node_climb(pt_job *job, pt_error *err) {
         job->next = pt_node_climb;
     } else if (reducer->joining && parent_rank != reducer->engine->team.rank) {
         /* Only one column passes between two ranks, so the level tells its nodes apart. */
-        pt_job_send(job, parent_rank, own->node.level, own + 1, partial_size(own));
+        pt_job_send(job, parent_rank, reducer->first_tag + own->node.level, own + 1, partial_size(own));
     } else {
         own->next = reducer->parked;
         reducer->parked = own;
@@ -104,14 +105,27 @@ bool pt_node_climb(pt_job *job, pt_error *err) {
 }
 
 typedef struct {
-    pt_reducer *reducer;
+    pt_reducer *reducer, *end;
     pt_node_result *waiting; /* parked before the join, and not looked at again yet */
     pt_tree_node incoming[PT_MOST_LEVELS];
     int incoming_count, next;
 } joiner;
 
+static void begin_reducer(joiner *j) {
+    pt_reducer *reducer = j->reducer;
+    j->waiting = reducer->parked;
+    reducer->parked = NULL;
+    j->incoming_count = pt_block_incoming(&reducer->block, reducer->engine->team.rank, j->incoming);
+    j->next = 0;
+}
+
 static pt_admission admit(pt_flow *flow, void *operation) {
     joiner *j = operation;
+    while (!j->waiting && j->next == j->incoming_count) {
+        if (j->reducer + 1 == j->end) return PT_NO_MORE;
+        j->reducer++;
+        begin_reducer(j);
+    }
     pt_node_job *self;
     if (j->waiting) {
         self = admit_job(flow, j->reducer, (pt_job_size){.size = sizeof *self}, pt_node_climb);
@@ -120,13 +134,13 @@ static pt_admission admit(pt_flow *flow, void *operation) {
         j->waiting = j->waiting->next;
         return PT_ADMITTED;
     }
-    if (j->next == j->incoming_count) return PT_NO_MORE;
     pt_tree_node node = j->incoming[j->next];
     self = pt_node_admit(flow, j->reducer, node, sizeof *self, pt_node_climb);
     if (!self) return PT_NOT_NOW;
     j->next++;
     self->received = partial_size(self->own);
-    pt_job_receive(&self->job, pt_block_rank_of(&j->reducer->block, node), node.level, self->own + 1, &self->received);
+    pt_job_receive(&self->job, pt_block_rank_of(&j->reducer->block, node), j->reducer->first_tag + node.level,
+                   self->own + 1, &self->received);
     return PT_ADMITTED;
 }
 
@@ -142,16 +156,25 @@ void pt_reducer_drop_parked(pt_reducer *reducer) {
     drop_all(reducer, &reducer->parked);
 }
 
-bool pt_reducer_join(pt_reducer *reducer, pt_error *err) {
-    joiner j = {reducer, .waiting = reducer->parked};
-    j.incoming_count = pt_block_incoming(&reducer->block, reducer->engine->team.rank, j.incoming);
-    reducer->parked = NULL;
-    reducer->joining = true;
-    int64_t node = pt_node_result_size(reducer->reduction, reducer->tree.most_cells);
-    pt_flow_needs needs = {.jobs = pt_job_cost((pt_job_size){sizeof(pt_node_job), .buffer_size = node}),
-                           .collective = true};
-    bool ok = pt_flow_run(reducer->engine, &needs, admit, &j, err);
-    reducer->joining = false;
-    drop_all(reducer, &j.waiting);
+static bool join_together(pt_reducer *first, int count, pt_error *err) {
+    pt_flow_needs needs = {.collective = true};
+    for (int i = 0; i < count; i++) {
+        int64_t node = pt_node_result_size(first[i].reduction, first[i].tree.most_cells);
+        needs.jobs = pt_max(needs.jobs, pt_job_cost((pt_job_size){sizeof(pt_node_job), .buffer_size = node}));
+        first[i].joining = true;
+        first[i].first_tag = i * PT_MOST_LEVELS;
+    }
+    joiner j = {first, .end = first + count};
+    begin_reducer(&j);
+    bool ok = pt_flow_run(first->engine, &needs, admit, &j, err);
+    for (int i = 0; i < count; i++) first[i].joining = false;
+    drop_all(j.reducer, &j.waiting);
     return ok;
+}
+
+bool pt_reducers_join(pt_reducer *reducers, int count, pt_error *err) {
+    enum { AT_ONCE = PT_TAGS / PT_MOST_LEVELS };
+    for (int done = 0; done < count; done += AT_ONCE)
+        if (!join_together(reducers + done, (int)pt_min(AT_ONCE, count - done), err)) return false;
+    return true;
 }

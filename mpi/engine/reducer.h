@@ -21,6 +21,7 @@ typedef struct {
 
     pt_node_result *parked; /* nodes that wait for their siblings */
     bool joining;           /* ranks are exchanging nodes */
+    int first_tag;          /* for those; the others that join beside it have their own */
     /* The finished columns of the block that this rank holds, one every `column_size` bytes. */
     uint8_t *results;
     int64_t first_held, column_size;
@@ -44,10 +45,10 @@ void *pt_node_admit(pt_flow *flow, pt_reducer *reducer, pt_tree_node node, int64
 PT_MUST_USE bool pt_node_climb(pt_job *job, pt_error *err);
 
 /* Collective. Finishes the columns whose leaves were on several ranks. */
-PT_MUST_USE bool pt_reducer_join(pt_reducer *reducer, pt_error *err);
+PT_MUST_USE bool pt_reducers_join(pt_reducer *reducers, int count, pt_error *err);
 void pt_reducer_drop_parked(pt_reducer *reducer);
 
 /* Collective. Takes the block's finished columns to the ranks that want their cells. */
-PT_MUST_USE bool pt_reducer_deliver(pt_reducer *reducer, pt_error *err);
+PT_MUST_USE bool pt_reducers_deliver(pt_reducer *reducers, int count, pt_error *err);
 
 #endif
