@@ -2,12 +2,14 @@
 
 import os
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import zarr
 from servers import faults
+from servers.base import Proxy
 from support import (
     COMMAND,
     assert_same,
@@ -90,6 +92,30 @@ def test_requests_in_flight_fill_their_budget_and_keep_connections(gs, many_obje
         pantile(*line, *flags)
         assert budget / 2 <= gs.server.most_in_flight <= budget
         assert gs.server.connections <= 2 * budget + threads + 2
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize(("ranks", "threads", "secure"), [(0, 0, False), (0, 16, False), (3, 1, True)])
+def test_connections_are_opened_while_the_metadata_is_on_its_way(serve, gs, authority, ranks, threads, secure):
+    zarr.create_array("a.zarr", data=sample("f4", 15, 1024), chunks=(1, 1024))
+    proxy = serve(Proxy(gs.server.url, tls=authority.tls() if secure else None))
+    opened = []
+
+    def await_connections():
+        end = time.monotonic() + 20
+        while proxy.connections < 24 and time.monotonic() < end:
+            time.sleep(0.01)
+        time.sleep(0.5 * secure)  # for their handshakes
+        opened.append(proxy.connections)
+
+    proxy.on("zarr.json", faults.after(await_connections))
+    proxy.on("/c/", faults.delay(0.1))
+    flags = ["--endpoint", proxy.url, "--ca-file", authority.file, "--requests", 25, "--io-threads", threads]
+    total = totals("verify", gs.upload("a.zarr"), *flags, ranks=ranks)
+    assert (total["requests"], total["retries"], len(proxy.log)) == (16, 0, 16)
+    assert 24 <= opened[0] <= 25
+    assert max(request.connection for request in proxy.log) <= opened[0]
+    assert proxy.most_in_flight > 4
 
 
 def test_large_range_is_split_over_connections(gs, large):

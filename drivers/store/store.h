@@ -38,7 +38,10 @@ typedef enum {
     /* a new length of `size`, with zeros where it grows; */
     PT_RESIZE,
     /* and this rank's patches and resizes made durable and visible to other nodes. */
-    PT_SYNC
+    PT_SYNC,
+    /* Where there is `complete`: opens connections for later requests until the lane has had `size`, and sends nothing.
+     * `offset` others are being opened before them. It cannot fail. */
+    PT_CONNECT
 } pt_request_kind;
 
 enum { PT_SUFFIX = -1 };

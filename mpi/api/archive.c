@@ -42,11 +42,14 @@ static bool is_web(const char *name) {
 static bool move_store(finder *f, pt_error *err) {
     pantile_dataset *dataset = f->dataset;
     pt_store *store = NULL;
+    pt_refresh_store(f->engine, dataset->store);
     bool ok = pt_store_open(*f->root ? f->root : ".", &dataset->options, &f->engine->stores, &store, err);
     if (ok) pt_store_close(&dataset->store);
     if (ok) dataset->store = store;
     dataset->overview = NULL;
-    return pt_team_agree(&f->engine->team, ok, err) && pt_brief_store(f->engine, store, err);
+    if (!pt_team_agree(&f->engine->team, ok, err) || !pt_brief_store(f->engine, store, err)) return false;
+    pt_connect_ahead(f->engine, store, true);
+    return true;
 }
 
 static bool run(finder *f, pt_request *request, pt_error *err) {

@@ -105,12 +105,16 @@ static bool start_packing(pantile_dataset *dataset, pt_error *err) {
     return pt_team_agree(&engine->team, dataset->packing || pt_fail_memory(err), err);
 }
 
+static bool may_be_many_files(const pantile_dataset *dataset) {
+    pt_error unknown;
+    const pt_format *guess = pt_format_for("", dataset->store->name, &unknown);
+    return !dataset->writable && (!guess || guess == &pt_parquet_format);
+}
+
 static bool find_format(pantile_dataset *dataset, const char *uri, pt_open_purpose purpose, pt_error *err) {
     const pt_store *store = dataset->store;
-    const pt_format *guess = pt_format_for("", store->name, err);
     pt_overview overview = {0};
-    if (!dataset->writable && store->ops->complete && store->ops->claim && (!guess || guess == &pt_parquet_format))
-        dataset->overview = &overview;
+    if (store->ops->complete && store->ops->claim && may_be_many_files(dataset)) dataset->overview = &overview;
     bool ok = (pt_names_many(uri) || pt_read_catalog(dataset, purpose, &dataset->format, &dataset->catalog, err)) &&
               (dataset->format || dataset->writable || pt_open_archive(dataset, uri, err));
     dataset->overview = NULL;
@@ -190,13 +194,18 @@ static bool claim(pantile_dataset *dataset, pantile_mode mode, pt_error *err) {
 }
 
 static bool open_dataset(pantile_dataset *dataset, const char *uri, pantile_mode mode, pt_error *err) {
+    pt_engine *engine = &dataset->context->engine;
     pt_store *store = dataset->store;
     bool only_creates = mode == PANTILE_CREATE || mode == PANTILE_OVERWRITE;
     if ((only_creates && !pt_format_for(dataset->options.format, store->name, err)) ||
-        !pt_brief_store(&dataset->context->engine, store, err) || (dataset->writable && !claim(dataset, mode, err)))
+        !pt_brief_store(engine, store, err))
         return false;
-    return mode == PANTILE_READ || mode == PANTILE_UPDATE ? open_existing(dataset, uri, err)
-                                                          : open_or_create(dataset, mode, err);
+    pt_connect_ahead(engine, store, may_be_many_files(dataset));
+    bool ok = (!dataset->writable || claim(dataset, mode, err)) &&
+              (mode == PANTILE_READ || mode == PANTILE_UPDATE ? open_existing(dataset, uri, err)
+                                                              : open_or_create(dataset, mode, err));
+    pt_lanes_settle(engine->lanes);
+    return ok;
 }
 
 /* True where an open batch still had one of its arrays. */

@@ -26,6 +26,7 @@ typedef struct {
     int load; /* remote requests given to it that have not ended */
     line waiting;
     pt_work *flying; /* only its own thread looks at these */
+    pt_errand connecting;
 } lane;
 
 struct pt_lanes {
@@ -35,6 +36,7 @@ struct pt_lanes {
     int64_t pending;
     int threads, count, remote_count;
     bool stopping;
+    atomic_bool settling; /* which does not wait for connections that nothing needs yet */
     lane all[];
 };
 
@@ -48,7 +50,7 @@ static void line_up(line *queue, pt_work *work) {
 
 static void hand_back(lane *own, pt_errand *errand, bool remote) {
     errand->work.seconds += pt_now();
-    pt_inbox_put(errand->work.inbox, &errand->work);
+    if (errand->work.inbox) pt_inbox_put(errand->work.inbox, &errand->work);
     pthread_mutex_lock(&own->lanes->lock);
     own->load -= remote;
     if (--own->lanes->pending == 0) pthread_cond_signal(&own->lanes->settled);
@@ -117,6 +119,7 @@ bool pt_lanes_start(int threads, int64_t requests, pt_lanes **out, pt_error *err
     pt_lanes *lanes = *out = calloc(1, sizeof *lanes + (size_t)count * sizeof(lane));
     if (!lanes) return pt_fail_memory(err);
     lanes->remote_count = (int)pt_clamp(requests / LANE_LOAD, 1, count);
+    lanes->settling = true;
     pthread_mutex_init(&lanes->lock, NULL);
     pthread_cond_init(&lanes->settled, NULL);
     while (lanes->count < count) {
@@ -159,16 +162,36 @@ static lane *choose_lane(pt_lanes *lanes, bool remote) {
     return best;
 }
 
-void pt_lanes_push(pt_lanes *lanes, pt_errand *errand) {
-    bool remote = errand->request.store->ops->complete != NULL;
-    pthread_mutex_lock(&lanes->lock);
-    lane *chosen = choose_lane(lanes, remote);
+static void give(lane *chosen, pt_errand *errand, bool remote) {
+    pt_lanes *lanes = chosen->lanes;
     line_up(remote ? &chosen->waiting : &lanes->blocking, &errand->work);
     lanes->pending++;
     if (chosen->sleeps) pthread_cond_signal(&chosen->called);
     if (!chosen->sleeps && chosen->load && lanes->threads) eventfd_write(chosen->bell, 1);
     chosen->sleeps = false;
     chosen->load += remote;
+}
+
+void pt_lanes_push(pt_lanes *lanes, pt_errand *errand) {
+    bool remote = errand->request.store->ops->complete != NULL;
+    pthread_mutex_lock(&lanes->lock);
+    give(choose_lane(lanes, remote), errand, remote);
+    pthread_mutex_unlock(&lanes->lock);
+}
+
+void pt_lanes_connect(pt_lanes *lanes, pt_store *store, int64_t count) {
+    pt_lanes_settle(lanes);
+    lanes->settling = false;
+    int64_t used = pt_min(lanes->remote_count, pt_divide_up(count, LANE_LOAD));
+    pthread_mutex_lock(&lanes->lock);
+    for (int64_t i = 0; i < used; i++) {
+        int64_t first = pt_share_start(count, i, used);
+        lane *own = &lanes->all[i];
+        own->connecting.request =
+            (pt_request){PT_CONNECT, .offset = first, .size = pt_share_start(count, i + 1, used) - first,
+                         .abandoned = &lanes->settling, .store = store};
+        give(own, &own->connecting, true);
+    }
     pthread_mutex_unlock(&lanes->lock);
 }
 
@@ -189,6 +212,8 @@ bool pt_lanes_poll(pt_lanes *lanes, int wait_ms) {
 }
 
 void pt_lanes_settle(pt_lanes *lanes) {
+    if (!atomic_exchange(&lanes->settling, true))
+        for (int i = 0; i < pt_min(lanes->threads, lanes->remote_count); i++) eventfd_write(lanes->all[i].bell, 1);
     while (pt_lanes_help(lanes) || pt_lanes_poll(lanes, POLL_MS)) continue;
     pthread_mutex_lock(&lanes->lock);
     while (lanes->pending) pthread_cond_wait(&lanes->settled, &lanes->lock);

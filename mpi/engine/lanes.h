@@ -18,6 +18,10 @@ void pt_lanes_stop(pt_lanes **lanes);
 
 void pt_lanes_push(pt_lanes *lanes, pt_errand *errand);
 
+/* Settles, and then opens up to `count` connections to a remote store until the next pt_lanes_settle, which has to come
+ * before the store is closed. */
+void pt_lanes_connect(pt_lanes *lanes, pt_store *store, int64_t count);
+
 /* These two do nothing, and are false, where there are threads. The first makes one blocking request, if any waits. The
  * second moves remote requests on, if any are in flight, and waits up to `wait_ms` for them. */
 bool pt_lanes_help(pt_lanes *lanes);

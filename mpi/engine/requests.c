@@ -65,6 +65,13 @@ bool pt_begin_shared_upload(pt_engine *engine, pt_store *store, const char *key,
     return pt_team_agree(team, ok || pt_fail_memory(err), err);
 }
 
+void pt_connect_ahead(pt_engine *engine, pt_store *store, bool many_files) {
+    int64_t sharing = many_files && engine->team.rank == 0 ? 1 : engine->team.size;
+    /* One of the budget is kept for leases and tokens. */
+    if (store->ops->complete && store->ops->claim)
+        pt_lanes_connect(engine->lanes, store, pt_divide_up(engine->stores.requests - 1, sharing));
+}
+
 void pt_refresh_store(pt_engine *engine, pt_store *store) {
     pt_lanes_settle(engine->lanes); /* an open iterator may be fetching */
     store->ops->forget(store);

@@ -19,6 +19,10 @@ PT_MUST_USE bool pt_run_requests_beside(pt_engine *engine, pt_store *store, pt_r
 PT_MUST_USE bool pt_begin_shared_upload(pt_engine *engine, pt_store *store, const char *key, pt_upload *whole,
                                         pt_upload *parts, pt_error *err);
 
+/* Opens connections to a bucket that has been briefed, until pt_refresh_store. The ranks share one rank's budget of
+ * requests for that; with `many_files` rank 0, which reads the metadata of each, takes all of its own. */
+void pt_connect_ahead(pt_engine *engine, pt_store *store, bool many_files);
+
 /* Makes later requests see what other ranks have stored. */
 void pt_refresh_store(pt_engine *engine, pt_store *store);
 

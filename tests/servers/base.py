@@ -24,6 +24,7 @@ class Request:
     body: bytes = field(repr=False)
     status: int = 0  # of the reply, where there was one
     size: int = 0  # of the reply's body
+    connection: int = 0  # how many the server had accepted with the one that it came on
 
     @property
     def path(self):
@@ -62,13 +63,13 @@ class Handler(BaseHTTPRequestHandler):
 
     def handle(self):
         with self.server.lock:
-            self.server.connections += 1
+            self.number = self.server.connections = self.server.connections + 1
         with suppress(OSError):  # clients may hang up, or refuse the certificate
             super().handle()
 
     def exchange(self):
         length = int(self.headers.get("content-length", 0))
-        request = Request(self.command, self.path, self.headers, self.rfile.read(length))
+        request = Request(self.command, self.path, self.headers, self.rfile.read(length), connection=self.number)
         reply = self.server.receive(request) if len(request.body) == length else None
         if reply is None:
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

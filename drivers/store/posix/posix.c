@@ -87,6 +87,7 @@ static int serve(pt_posix_store *store, int lane, pt_request *request) {
     case PT_PATCH:
     case PT_RESIZE:
     case PT_SYNC: return pt_posix_change_shared(store, request);
+    case PT_CONNECT: return true;
     }
     return EINVAL;
 }

@@ -1,5 +1,6 @@
 #include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -143,6 +144,24 @@ static void set_redirects(const pt_call *call, const char *url) {
 #endif
 }
 
+/* Beside a folder of certificates, libcurl parses the file of them anew for each connection, in about 40 ms. */
+static void set_authorities(const pt_call *call) {
+    const char *file = call->ca_file && *call->ca_file ? call->ca_file : NULL;
+    if (file) curl_easy_setopt(call->handle, CURLOPT_CAINFO, file);
+#if PT_CURL_KEEPS_AUTHORITIES
+    if (!file) curl_easy_getinfo(call->handle, CURLINFO_CAINFO, &file);
+#endif
+    if (file) curl_easy_setopt(call->handle, CURLOPT_CAPATH, NULL);
+}
+
+/* libcurl never reuses a connection of CURLOPT_CONNECT_ONLY. It does keep one for which it cannot spell the request,
+ * here for a date that no calendar has. */
+static void stop_after_handshakes(CURL *handle) {
+    curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, 1L);
+    curl_easy_setopt(handle, CURLOPT_TIMECONDITION, (long)CURL_TIMECOND_IFMODSINCE);
+    curl_easy_setopt(handle, CURLOPT_TIMEVALUE, LONG_MAX);
+}
+
 bool pt_attempt_begin(pt_call *call, pt_error *err) {
     char url[PT_URL_SIZE] = "";
     pt_call_clear(call);
@@ -174,13 +193,19 @@ bool pt_attempt_begin(pt_call *call, pt_error *err) {
     curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, on_request);
     curl_easy_setopt(handle, CURLOPT_PREREQDATA, call);
 #endif
+    if (call->only_connects) stop_after_handshakes(handle);
     if (call->direct) curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
-    if (call->ca_file && *call->ca_file) curl_easy_setopt(handle, CURLOPT_CAINFO, call->ca_file);
+    set_authorities(call);
     return curl_multi_add_handle(call->lane->multi, handle) == CURLM_OK || pt_fail_memory(err);
 }
 
 void pt_attempt_end(pt_call *call) {
-    if (call->handle) curl_multi_remove_handle(call->lane->multi, call->handle);
+    if (call->handle) {
+        long opened = 0;
+        curl_easy_getinfo(call->handle, CURLINFO_NUM_CONNECTS, &opened);
+        call->lane->connections += opened;
+        curl_multi_remove_handle(call->lane->multi, call->handle);
+    }
     curl_easy_cleanup(call->handle);
     curl_slist_free_all(call->headers);
     call->handle = NULL;

@@ -105,20 +105,24 @@ void pt_lane_finish(pt_lane *lane, pt_request *request) {
     lane->ended = request;
 }
 
-static void give_turn(const pt_lane *lane) {
-    lane->network->commons->budget->turns -= lane->takes_turns;
+static bool takes_turn(const pt_call *call) {
+    return call->lane->takes_turns && !call->only_connects;
+}
+
+static void give_turn(const pt_call *call) {
+    call->lane->network->commons->budget->turns -= takes_turn(call);
 }
 
 static void stop_try(pt_call *call) {
-    if (call->handle) give_turn(call->lane);
+    if (call->handle) give_turn(call);
     pt_attempt_end(call);
 }
 
-static bool take_turn(pt_lane *lane) {
-    const pt_store_commons *commons = lane->network->commons;
+static bool take_turn(const pt_call *call) {
+    const pt_store_commons *commons = call->lane->network->commons;
     pt_request_budget *budget = commons->budget;
-    if (!lane->takes_turns || budget->turns++ < pt_max(1, commons->requests - budget->networks)) return true;
-    give_turn(lane);
+    if (!takes_turn(call) || budget->turns++ < pt_max(1, commons->requests - budget->networks)) return true;
+    give_turn(call);
     return false;
 }
 
@@ -126,10 +130,10 @@ static void try_now(pt_call *call) {
     pt_error err;
     if (call->tries++ == 0) pt_call_progressed(call);
     bool began = pt_attempt_begin(call, &err);
-    if (!call->handle) give_turn(call->lane);
+    if (!call->handle) give_turn(call);
     if (!began) pt_call_fail(call, err.status, "%s", err.text);
     call->started = call->sent_at = pt_now();
-    call->lane->network->commons->exchanges += began;
+    call->lane->network->commons->exchanges += began && !call->only_connects;
     call->lane->network->commons->retries += began && call->tries > 1;
 }
 
@@ -167,7 +171,8 @@ static void end_try(pt_call *call, CURLcode result) {
     stop_try(call);
     if (call->reply.status && call->reached) *call->reached = true;
     /* A server that refuses an upload may hang up before it has all of it. */
-    bool answered = result == CURLE_OK || call->cut || (result == CURLE_SEND_ERROR && call->reply.text);
+    bool answered =
+        result == CURLE_OK || call->cut || call->only_connects || (result == CURLE_SEND_ERROR && call->reply.text);
     if (answered ? call->kind->judge(call) : judge_transport(call, result))
         call->cancelled = true;
     else
@@ -179,7 +184,7 @@ static bool is_over(pt_call *call) {
     if (call->status != PT_OK || call->cancelled) return true;
     /* A change that has been sent will happen anyway, and must do so before whatever cleans up after it. */
     bool is_due = call->handle && call->sent == call->body_size && strcmp(call->method, "GET") != 0 &&
-                  pt_now() < call->sent_at + LONGEST_LINGER;
+                  !call->only_connects && pt_now() < call->sent_at + LONGEST_LINGER;
     if (call->abandoned && *call->abandoned && !is_due) return pt_call_fail(call, PT_E_IO, "abandoned");
     return call->handle && call->kind->watch && !call->kind->watch(call, &err) &&
            pt_call_fail(call, err.status, "%s", err.text);
@@ -201,7 +206,7 @@ static int tend_calls(pt_lane *lane, int most) {
         if (!call->handle && call->not_before > now) {
             most = (int)pt_min(most, 1 + (int64_t)(1000 * (call->not_before - now)));
         } else if (!call->handle) {
-            bool starts = !(call->kind->waits && call->kind->waits(call)) && take_turn(lane);
+            bool starts = !(call->kind->waits && call->kind->waits(call)) && take_turn(call);
             if (starts) try_now(call);
             most = (int)pt_min(most, starts ? 0 : RECHECK_MS);
         }

@@ -7,6 +7,9 @@
 
 #include "drivers/store/store.h"
 
+/* Whether a lane parses the trusted certificates once, and not for each connection. */
+#define PT_CURL_KEEPS_AUTHORITIES (LIBCURL_VERSION_NUM >= 0x075700)
+
 typedef struct pt_call pt_call;
 typedef struct pt_lane pt_lane;
 
@@ -45,6 +48,7 @@ struct pt_call {
     int64_t patience;             /* seconds without progress before it gives up */
     const char *ca_file;          /* NULL or "" for the system's */
     bool follows, direct;         /* redirects; and never a proxy */
+    bool only_connects;           /* it leaves a new connection, sends nothing and is tried once */
     atomic_bool *reached;         /* NULL, or whether this server has ever answered */
     const atomic_bool *abandoned; /* or NULL */
 
@@ -70,6 +74,7 @@ struct pt_lane {
     pt_call *first, *last;
     pt_request *ended;
     uint64_t random;
+    int64_t connections;  /* that it has opened so far */
     double usual_seconds; /* of a get of a usual size */
 };
 

@@ -99,6 +99,8 @@ void pt_random_id(char id[PT_LEASE_ID]);
 PT_MUST_USE bool pt_remote_get(pt_remote *store, pt_lane *lane, pt_request *request);
 PT_MUST_USE bool pt_remote_list(pt_remote *store, pt_lane *lane, pt_request *request);
 PT_MUST_USE bool pt_remote_change(pt_remote *store, pt_lane *lane, pt_request *request);
+/* connect.c: the same, for a request that cannot fail. */
+void pt_remote_connect(pt_remote *store, pt_lane *lane, pt_request *request);
 
 bool pt_remote_occupied(pt_store *base, bool *occupied, pt_error *err);
 pt_upload *pt_remote_upload_new(pt_store *base, const char *key);

@@ -109,6 +109,10 @@ static void submit(pt_store *base, int number, pt_request *request) {
     request->found = false;
     request->moved = request->object_size = 0;
     request->status = PT_OK;
+    if (kind == PT_CONNECT) {
+        pt_remote_connect(store, lane, request);
+        return;
+    }
     if (kind >= PT_PATCH || (kind != PT_GET && !store->is_bucket))
         pt_request_fail(request, PT_E_UNSUPPORTED, "%s",
                         store->is_bucket
