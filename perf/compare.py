@@ -139,6 +139,29 @@ def read(bench: Bench) -> list[Workload]:
     ]
 
 
+def python_read(bench: Bench) -> list[Workload]:
+    """The command is the peer here: Python may take a tenth longer."""
+    package: list[Word] = [
+        "env",
+        f"PYTHONPATH={COMMAND.parent.parent / 'python'}",
+        HERE.parent / "build-venv" / "bin" / "python",
+    ]
+
+    def timer(array: Path, *mpirun: str) -> Timer:
+        return lambda: float(run(*mpirun, *package, HERE / "python_read.py", array))
+
+    return [
+        Workload(
+            f"read in Python {how}, of {writer}'s array",
+            timer(array, *mpirun),
+            {"pantile_command": bench.pantile("bench", "read", array)},
+            {"pantile_command": 1 / 1.1},
+        )
+        for writer, array in bench.arrays.items()
+        for how, mpirun in [("on 2 ranks", launcher(2)), ("without mpirun", [])]
+    ]
+
+
 def checkpoint(bench: Bench) -> list[Workload]:
     ours, sizes = bench.folder / "checkpoint.zarr", {}
 
@@ -345,6 +368,7 @@ WORKLOADS = {
     for work in [
         mean,
         read,
+        python_read,
         checkpoint,
         netcdf,
         hdf5_checkpoint,

@@ -1,6 +1,7 @@
 import os
 import re
 import secrets
+import shutil
 import socket
 import sys
 from contextlib import ExitStack
@@ -15,7 +16,7 @@ from servers.files import Authority
 from servers.gcs import Gcs
 from servers.programs import s3_server
 from servers.tokens import GoogleTokens
-from support import PACKAGE, pantile, sample
+from support import PACKAGE, ROOT, launch, pantile, sample
 
 sys.path.insert(0, str(PACKAGE))
 collect_ignore_glob = [] if PACKAGE.exists() else ["test_python*.py"]  # a sanitizer's build has no Python package
@@ -109,6 +110,18 @@ def gs(google_tokens, serve, monkeypatch):
 @pytest.fixture(params=["s3", "gs"])
 def bucket(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def repository():
+    """The URL of a repository of the working tree's sources."""
+    for folder in ["lib", "drivers", "mpi", "jobs", "tests"]:
+        shutil.copytree(ROOT / folder, f"origin/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ["CMakeLists.txt", "pyproject.toml", "README.md"]:
+        shutil.copy(ROOT / name, "origin")
+    for step in ["init --initial-branch main", "add .", "-c user.name=Test -c user.email=test@localhost commit -m All"]:
+        launch("git", "-C", "origin", *step.split())
+    return Path("origin").resolve().as_uri()
 
 
 @pytest.fixture

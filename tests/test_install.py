@@ -118,17 +118,6 @@ def test_pkg_config(prefix, language):
     assert_runs("./model")
 
 
-@pytest.fixture
-def repository():
-    """The URL of a repository of the working tree's sources."""
-    for folder in ["lib", "drivers", "mpi", "jobs", "tests"]:
-        shutil.copytree(ROOT / folder, f"origin/{folder}", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(ROOT / "CMakeLists.txt", "origin")
-    for step in ["init --initial-branch main", "add .", "-c user.name=Test -c user.email=test@localhost commit -m All"]:
-        launch("git", "-C", "origin", *step.split())
-    return Path("origin").resolve().as_uri()
-
-
 def test_fetch_content(repository):
     flags = [f"-DLANGUAGES={';'.join(COMPILERS)}", "-DCMAKE_C_FLAGS=-ffast-math", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
     configure_consumer(f"-DREPOSITORY={repository}", *flags, *SAME_MPI)

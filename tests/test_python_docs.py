@@ -1,0 +1,25 @@
+"""The manual's Python examples."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, launch
+
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
+
+
+def blocks(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run_in_order(page):
+    Path("examples.py").write_text("\n".join(blocks(page)))
+    launch(sys.executable, "-W", "error::RuntimeWarning", "examples.py")
+
+
+def test_the_example_for_ranks_runs_on_several():
+    [block] = [block for block in blocks(ROOT / "docs/python.md") if "mpi4py" in block]
+    launch(sys.executable, "-m", "mpi4py", "-c", f"import numpy as np, pantile\n{block}", ranks=3)
