@@ -60,7 +60,8 @@ def array_at(address, sizes):
     for buffer in pointers(array.buffers, array.n_buffers):
         # Only the sizes of a view's buffers are not pyarrow's own.
         parts.append(blob(buffer and ctypes.string_at(buffer, sizes.get(buffer, 8 * max(0, array.n_buffers - 3)))))
-    return b"".join(parts + [array_at(child, sizes) for child in pointers(array.children, array.n_children)])
+    parts += [array_at(child, sizes) for child in pointers(array.children, array.n_children)]
+    return b"".join(parts) + (array_at(array.dictionary, sizes) if array.dictionary else numbers(0))
 
 
 def capsule_address(capsule, name):
@@ -77,7 +78,9 @@ def rows_bytes(rows):
     """Of a batch or a struct array, or of None."""
     if rows is None:
         return numbers(0)
-    buffers = (rows if isinstance(rows, pa.Array) else rows.to_struct_array()).buffers()
+    whole = rows if isinstance(rows, pa.Array) else rows.to_struct_array()
+    coded = [whole.field(i) for i, field in enumerate(whole.type) if pa.types.is_dictionary(field.type)]
+    buffers = whole.buffers() + [buffer for column in coded for buffer in column.dictionary.buffers()]
     sizes = dict(sorted((buffer.address, buffer.size) for buffer in buffers if buffer is not None))
     _, capsule = rows.__arrow_c_array__()
     return array_at(capsule_address(capsule, b"arrow_array"), sizes)
@@ -95,8 +98,8 @@ class Script:
             parts += [blob(verb), blob(text), each[rank] if each else b""]
         self.expected.append(fails)
 
-    def open(self, uri, mode=CREATE, fails=""):
-        self.call("open", uri, fails, [numbers(mode)] * self.ranks)
+    def open(self, uri, mode=CREATE, fails="", options=""):
+        self.call("open", uri, fails, [numbers(mode) + blob(f"sync=off {options}")] * self.ranks)
 
     def append(self, schema, batches, options=None, fails=""):
         """With a schema, or one for each rank."""

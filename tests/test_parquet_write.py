@@ -171,6 +171,29 @@ def test_types_that_polars_lacks():
     assert got.to_pylist() == batch.to_pylist()
 
 
+def test_dictionaries_are_stored_as_their_values():
+    """Each rank has a dictionary and a type of indices of its own, and the long words do not fit the budget at once."""
+    words, script, batches = ["a" * 40_000, None, "é", ""], Script(2, "memory=24MiB"), []
+    for rank, (index, text) in enumerate([(pa.int8(), pa.string()), (pa.uint32(), pa.string_view())]):
+        indices = pa.array([0, 0, None, 1, 2, 3, 0] * 300, index)
+        values = [pa.array(["skipped", *words], text)[1:], [True, False, None, True], [1.5, 2.5, 3.5, rank]]
+        columns = [pa.DictionaryArray.from_arrays(indices, each) for each in values]
+        batches.append(pa.record_batch([*columns, pa.array(range(2100))], ["word", "flag", "real", "n"])[3:])
+    script.open("t.parquet")
+    script.append([batch.schema for batch in batches], batches)
+    script.append(batches[0].schema, [batches[0][:0], batches[0].to_struct_array()[2:9]])
+    script.finish()
+    script.open("no.parquet")
+    beyond = pa.DictionaryArray.from_arrays(pa.array([0, -1], pa.int8()), ["a"], safe=False)
+    script.append(pa.schema({"x": beyond.type}), [None, pa.record_batch({"x": beyond})], fails="outside its dictionary")
+    script.call("close", fails="was not created")
+    script.run()
+    got = pq.read_table("t.parquet")
+    assert got.schema.types == [pa.string(), pa.bool_(), pa.float64(), pa.int64()]
+    assert got.to_pylist() == [row for batch in [*batches, batches[0][2:9]] for row in batch.to_pylist()]
+    assert script.peak <= 24 * MIB
+
+
 def particles(rows):
     rng = np.random.default_rng(0)
     offsets = np.concatenate([[0], np.cumsum(rng.integers(0, 4, rows))]).astype("i4")
@@ -210,8 +233,9 @@ def test_sizes_follow_bytes():
     batch, script = particles(600), Script(3)
     script.open("small.parquet")
     parts = slices(batch, 300)
-    for first in range(0, 300, 3):
+    for first in range(0, 300, 6):
         script.append(batch.schema, parts[first : first + 3])
+        script.write(batch.schema, [parts[first + 3 : first + 4], [], parts[first + 4 : first + 6]])
     script.finish()
     lengths = [1] * 100_000 + [400_000] * 120
     script.store("skewed.parquet", pa.record_batch({"s": [b"x" * n + str(i).encode() for i, n in enumerate(lengths)]}))
@@ -348,7 +372,8 @@ def test_refusals_leave_the_old_file():
     for _ in range(32):
         deep = pa.list_(deep)
     for schema, options, words in [
-        (pa.schema({"x": pa.dictionary(pa.int8(), pa.string())}), None, "dictionary"),
+        (pa.schema({"x": pa.list_(pa.dictionary(pa.int8(), pa.string()))}), None, "dictionary"),
+        (pa.schema({"x": pa.dictionary(pa.int8(), pa.list_(pa.int8()))}), None, "dictionary"),
         (pa.schema({"x": pa.list_(pa.month_day_nano_interval())}), None, "column 'x': Parquet cannot hold"),
         (pa.schema({"x": pa.struct([])}), None, "Parquet cannot hold"),
         (pa.schema({"x": pa.decimal128(5, -2)}), None, "Parquet cannot hold"),

@@ -133,6 +133,11 @@ def test_library_refuses_other_columns_and_texts(call):
     ]:
         with pytest.raises(ValueError, match=words):
             call("split", strings, delimiter, options=options)
+    offsets = np.array([0, 2, 3], "i4")
+    falling = pa.Array.from_buffers(pa.string(), 2, [None, pa.py_buffer(offsets), pa.py_buffer(b"abc")])
+    offsets[1] = 4
+    with pytest.raises(ValueError, match="its offsets fall"):
+        call("count", falling, "a")
 
 
 @pytest.mark.heavy
@@ -211,6 +216,13 @@ def test_command_keeps_or_chooses_columns_and_rows():
     }
 
 
+def test_command_keeps_the_metadata_that_still_holds():
+    table = pa.table({"text": ["a,b"]}, metadata={"origin": "é", "pandas": "{}"})
+    pq.write_table(table, "in.parquet")
+    assert rewritten("replace", "--pattern", ",", "--replacement", "", ranks=2).schema.metadata == table.schema.metadata
+    assert rewritten("split", "--delimiter", ",").schema.metadata == {b"origin": "é".encode()}
+
+
 def test_command_streams_in_a_small_budget():
     rows = [f"{row}" + ",a piece of some length" * 2000 for row in range(1400)]
     write_table(rows)
@@ -225,7 +237,8 @@ def test_ranks_get_even_bytes_of_one_skewed_row_group():
     rows = [rng.randbytes(40_000 if row < 30 else 3).hex() for row in range(3000)]
     pq.write_table(pa.table({"text": rows}), "in.parquet")
     words = ["strings", "replace", "in.parquet", "out.parquet", "--pattern", "ab", "--replacement", "ba"]
-    stored = [rank["bytes_stored"] for rank in statistics(*words, "--codec", "none", ranks=3)["ranks"]]
+    words += ["--codec", "none", "--memory", "32MiB"]  # in which these rows are too many for rank 0 to join
+    stored = [rank["bytes_stored"] for rank in statistics(*words, ranks=3)["ranks"]]
     assert max(stored) < 1.3 * min(stored)
     assert pq.read_table("out.parquet")["text"].to_pylist() == [row.replace("ab", "ba") for row in rows]
 

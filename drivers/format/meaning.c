@@ -1,6 +1,7 @@
 #include "drivers/format/meaning.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "drivers/format/json.h"
@@ -65,4 +66,19 @@ bool pt_conventions_apply(const pt_node *array, pt_reduction *reduction, pt_erro
     return add_markers(reduction, array, "_FillValue", err) && add_markers(reduction, array, "missing_value", err) &&
            read_factor(reduction, array, "scale_factor", &reduction->scale, err) &&
            read_factor(reduction, array, "add_offset", &reduction->offset, err);
+}
+
+static bool put_text(json_object *attributes, const char *key, const char *text) {
+    return pt_json_put(attributes, key, json_object_new_string(text));
+}
+
+bool pt_conventions_describe_time(json_object *attributes, const char *format) {
+    char letter = format[2], units[60];
+    const char *part = letter == 'm' ? "milli" : letter == 'u' ? "micro" : letter == 'n' ? "nano" : "";
+    bool is_point = format[1] == 'd' || format[1] == 's';
+    snprintf(units, sizeof units, "%s%s%s", part, letter == 'D' ? "days" : "seconds",
+             is_point ? " since 1970-01-01" : "");
+    return put_text(attributes, "units", units) &&
+           (!is_point || put_text(attributes, "calendar", "proleptic_gregorian")) &&
+           (format[1] != 's' || !format[3] || !format[4] || put_text(attributes, "time_zone", format + 4));
 }

@@ -242,6 +242,18 @@ static double most_growth(const invocation *call, const kernel *chosen) {
     return 1 + added / pattern;
 }
 
+/* These keys describe the columns' types, and their readers believe them. */
+static bool keep_metadata(const rewriter *self, const opened *source, const opened *target) {
+    static const char *const typed[] = {"pandas", "org.apache.spark.sql.parquet.row.metadata", "parquet.avro.schema",
+                                        "iceberg.schema", "huggingface"};
+    invocation *call = self->call;
+    if (is_bare(source) || !holds_groups(target)) return true;
+    bool ok = copy_attributes(call, source, target, "");
+    for (int i = 0; ok && !self->kernel.replacement && i < COUNT(typed); i++)
+        ok = check(call, pantile_set_json(target->dataset, NULL, typed[i], NULL));
+    return ok;
+}
+
 bool run_strings(invocation *call) {
     rewriter self = {.call = call};
     if (!choose_kernel(call, &self.kernel)) return false;
@@ -253,6 +265,7 @@ bool run_strings(invocation *call) {
     opened source, target = {0};
     bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &source) && open_stream(&self, &source) &&
               find_result_types(&self, &source) && create_target(call, call->operands[1], &target) &&
+              keep_metadata(&self, &source, &target) &&
               check(call, pantile_table_write(target.dataset, &stream, options)) &&
               check(call, pantile_table_end(source.dataset));
     release_rewriter(&stream);

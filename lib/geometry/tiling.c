@@ -134,7 +134,8 @@ bool pt_tiling_choose(pt_grid *grid, int cell_size, const pt_options *options, c
         memcpy(grid->tile, tile->at, sizeof grid->tile);
     } else {
         for (int d = 0; d < shard->count; d++) length[d] = pt_min(length[d], shard->at[d]);
-        choose_tile(grid, length, grows && !by_steps ? GROWING_ROWS : TILE_BYTES / cell_size, hint->source_tile);
+        int64_t most = pt_min(TILE_BYTES / cell_size, grows && !by_steps ? GROWING_ROWS : PT_HUGE);
+        choose_tile(grid, length, most, hint->source_tile);
         if (shard->count >= 0) fit_tile_to_shard(grid, shard->at);
     }
     if (shard->count >= 0 && !take_shard(grid, shard->at, err)) return false;

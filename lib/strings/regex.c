@@ -7,6 +7,7 @@
 #include "lib/strings/kernels.h"
 #include "lib/strings/pattern.h"
 #include "lib/strings/search.h"
+#include "lib/table/print.h"
 
 #if PT_HAVE_PCRE2
 #define LEAST_STACK (256 * PT_KIB)
@@ -57,7 +58,7 @@ static void find_invalid(void *argument, const pt_part *part) {
     for (int64_t row = part->first_row; row < part->end_row && *failed == NO_ROW; row++) {
         int64_t from = place_in(rows, row, part->from), to = place_in(rows, row, part->to);
         pt_string text = {row_at(rows, row).bytes + from, to - from};
-        if (!pt_column_is_null(rows->column, row) && !pt_utf8_is_valid(text)) *failed = row;
+        if (!pt_column_is_null(rows->column, row) && !pt_is_utf8(text.bytes, text.size)) *failed = row;
     }
 }
 

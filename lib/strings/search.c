@@ -175,24 +175,3 @@ void pt_needle_find(const pt_needle *needle, pt_string text, int64_t starts, uin
     }
     found[count] = UINT32_MAX;
 }
-
-bool pt_utf8_is_valid(pt_string text) {
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    for (int64_t at = 0; at < text.size;) {
-        if (at + 8 <= text.size && !(pt_load64(text.bytes + at) & EACH_BYTE(0x80))) {
-            at += 8;
-            continue;
-        }
-        uint8_t lead = text.bytes[at++];
-        if (lead < 0x80) continue;
-        int more = 1 + (lead >= 0xE0) + (lead >= 0xF0);
-        if (lead < 0xC0 || lead > 0xF4 || at + more > text.size) return false;
-        uint32_t code = lead & 0x3FU >> more;
-        for (int i = 0; i < more; i++) {
-            if (!pt_utf8_continues(text.bytes[at])) return false;
-            code = code << 6 | (text.bytes[at++] & 0x3FU);
-        }
-        if (code < least[more] || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) return false;
-    }
-    return true;
-}

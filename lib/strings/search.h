@@ -26,6 +26,4 @@ static inline bool pt_utf8_continues(uint8_t byte) {
     return (byte & 0xC0) == 0x80;
 }
 
-bool pt_utf8_is_valid(pt_string text);
-
 #endif

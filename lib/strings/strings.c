@@ -3,6 +3,8 @@
 
 #include "lib/strings/kernels.h"
 #include "lib/strings/search.h"
+#include "lib/table/intake.h"
+#include "lib/table/print.h"
 
 /* The parts of a column of views. */
 typedef struct {
@@ -80,8 +82,8 @@ static bool find_rows(const pt_crew *crew, const pt_field *field, const pt_colum
     if (form.kind != PT_FORM_BYTES && form.kind != PT_FORM_VIEWS)
         return pt_fail(err, PT_E_ARGUMENT, "'%s' holds neither strings nor binary, but Arrow's format '%s'%s",
                        field->name ? field->name : "", field->format, field->dictionary ? " with a dictionary" : "");
-    if (strings->length < 0 || strings->offset < 0 || strings->n_buffers < 3 || (rows->count && !strings->buffers[1]))
-        return pt_fail(err, PT_E_ARGUMENT, "the array does not have the buffers of its format '%s'", field->format);
+    if (field->n_children) return pt_fail(err, PT_E_ARGUMENT, "the schema of strings has no children");
+    if (!pt_column_check(field, strings, 0, err)) return false;
     if (!rows->count) return true;
     if (form.kind == PT_FORM_VIEWS) return gather(crew, rows, gathered, err);
     rows->wide = form.width == 8 ? (const int64_t *)strings->buffers[1] + strings->offset : NULL;
@@ -97,14 +99,14 @@ static bool check_task(const pt_strings_task *task, bool is_text, pt_error *err)
     for (int i = 0; i < 2; i++, noun = "replacement") {
         pt_string span = i ? task->replacement : task->needle;
         if (span.size > PT_MAX_NEEDLE_BYTES) return pt_fail(err, PT_E_LIMIT, "the %s has more than 256 MiB", noun);
-        if (is_text && !pt_utf8_is_valid(span))
+        if (is_text && !pt_is_utf8(span.bytes, span.size))
             return pt_fail(err, PT_E_ARGUMENT, "the %s is not UTF-8, and the strings are", noun);
     }
     return true;
 }
 
 static bool copy_nulls(pt_column *result, const pt_column *strings, pt_error *err) {
-    if (!strings->null_count || !strings->buffers[0]) return true;
+    if (!strings->length || !strings->null_count || !strings->buffers[0]) return true;
     int64_t size = pt_divide_up(strings->length, 8);
     uint8_t *bits = pt_column_resize(result, 0, size);
     if (!bits) return pt_fail_memory(err);

@@ -13,6 +13,7 @@ static bool check_tree(const pt_field *field, int depth, pt_error *err) {
         return pt_fail(err, PT_E_LIMIT, "a column is nested deeper than the limit of %d", PT_MAX_NESTING);
     if (!field || !field->format || field->n_children < 0 || (field->n_children && !field->children))
         return pt_fail(err, PT_E_ARGUMENT, "a field of the schema has no format, or lacks its children");
+    if (field->dictionary && !check_tree(field->dictionary, depth + 1, err)) return false;
     for (int64_t i = 0; i < field->n_children; i++)
         if (!check_tree(field->children[i], depth + 1, err)) return false;
     pt_form form = pt_field_form(field);
@@ -43,22 +44,31 @@ static bool check_names(const pt_field *schema, pt_error *err) {
     return ok;
 }
 
+/* A column may be a dictionary of values that are not nested. */
+static bool check_type(const pt_field *column, pt_error *err) {
+    const pt_field *values = column->dictionary;
+    bool is_flat = values && !values->n_children && *values->format != '+' && *values->format != 'n' &&
+                   !column->n_children && strlen(column->format) == 1 && strchr("cCsSiIlL", *column->format);
+    return pt_field_check(is_flat ? values : column, err);
+}
+
 bool pt_table_check_schema(const pt_field *schema, pt_error *err) {
     if (!schema || !schema->release) return pt_fail(err, PT_E_ARGUMENT, "the schema is NULL or released");
     if (!check_tree(schema, 0, err)) return false;
     if (strcmp(schema->format, "+s") != 0 || !schema->n_children)
         return pt_fail(err, PT_E_ARGUMENT, "a table's schema is a struct with a child for each column, one at least");
     for (int64_t i = 0; i < schema->n_children; i++)
-        if (!pt_field_check(schema->children[i], err))
-            return pt_fail_in(err, "column '%s'", name_of(schema->children[i]));
+        if (!check_type(schema->children[i], err)) return pt_fail_in(err, "column '%s'", name_of(schema->children[i]));
     return check_names(schema, err);
 }
 
 static bool offsets_rise(pt_form form, const pt_column *column) {
-    bool rise = pt_column_start(form, column, 0) >= 0;
-    for (int64_t row = 0; row < column->length; row++)
-        rise &= pt_column_start(form, column, row) <= pt_column_start(form, column, row + 1);
-    return rise;
+    const int64_t *wide = column->buffers[1];
+    const int32_t *narrow = column->buffers[1];
+    int64_t end = column->offset + column->length, falls = pt_column_start(form, column, 0) < 0;
+    for (int64_t row = column->offset; form.width == 8 && row < end; row++) falls |= wide[row] > wide[row + 1];
+    for (int64_t row = column->offset; form.width == 4 && row < end; row++) falls |= narrow[row] > narrow[row + 1];
+    return !falls;
 }
 
 /* The last buffer has the sizes of those that views point into. */
@@ -74,8 +84,36 @@ static bool views_fit(const pt_column *column) {
     return true;
 }
 
+int64_t pt_column_index(const pt_field *field, const pt_column *column, int64_t row) {
+    const void *indices = column->buffers[1];
+    row += column->offset;
+    switch (*field->format) {
+    case 'c': return ((const int8_t *)indices)[row];
+    case 'C': return ((const uint8_t *)indices)[row];
+    case 's': return ((const int16_t *)indices)[row];
+    case 'S': return ((const uint16_t *)indices)[row];
+    case 'i': return ((const int32_t *)indices)[row];
+    case 'I': return ((const uint32_t *)indices)[row];
+    default: return ((const int64_t *)indices)[row];
+    }
+}
+
+static const char *flaw_of(const pt_field *field, const pt_column *column, int64_t needed);
+
+static const char *flaw_of_dictionary(const pt_field *field, const pt_column *column, int64_t needed) {
+    const char *flaw = flaw_of(&(pt_field){.format = field->format}, column, needed);
+    if (flaw || !column->length) return flaw;
+    flaw = column->dictionary ? flaw_of(field->dictionary, column->dictionary, 0) : "its array has no dictionary";
+    for (int64_t row = 0; !flaw && row < column->length; row++)
+        if ((uint64_t)pt_column_index(field, column, row) >= (uint64_t)column->dictionary->length &&
+            !pt_column_is_null(column, row))
+            flaw = "an index lies outside its dictionary";
+    return flaw;
+}
+
 /* NULL, or what is wrong with an array of which `needed` cells are used. */
 static const char *flaw_of(const pt_field *field, const pt_column *column, int64_t needed) {
+    if (field->dictionary) return flaw_of_dictionary(field, column, needed);
     pt_form form = pt_field_form(field);
     if (!column || column->n_children != field->n_children || (column->n_children && !column->children))
         return "its array does not have the children of its type";
@@ -95,17 +133,58 @@ static const char *flaw_of(const pt_field *field, const pt_column *column, int64
     return flaw;
 }
 
+bool pt_column_check(const pt_field *field, const pt_column *column, int64_t needed, pt_error *err) {
+    const char *flaw = flaw_of(field, column, needed);
+    return !flaw || pt_fail(err, PT_E_ARGUMENT, "column '%s': %s", name_of(field), flaw);
+}
+
 bool pt_table_check_rows(const pt_field *schema, const pt_column *rows, pt_error *err) {
     if (!rows->release || rows->n_children != schema->n_children || !rows->children || rows->n_buffers != 1 ||
         !rows->buffers || rows->length < 0 || rows->offset < 0)
         return pt_fail(err, PT_E_ARGUMENT, "the rows are released, or no struct with a child for each column");
     for (int64_t row = 0; rows->null_count && row < rows->length; row++)
         if (pt_column_is_null(rows, row)) return pt_fail(err, PT_E_ARGUMENT, "a whole row of a table cannot be null");
-    for (int64_t i = 0; i < schema->n_children; i++) {
-        const char *flaw = flaw_of(schema->children[i], rows->children[i], rows->offset + rows->length);
-        if (flaw) return pt_fail(err, PT_E_ARGUMENT, "column '%s': %s", name_of(schema->children[i]), flaw);
-    }
+    for (int64_t i = 0; i < schema->n_children; i++)
+        if (!pt_column_check(schema->children[i], rows->children[i], rows->offset + rows->length, err)) return false;
     return true;
+}
+
+static void release_slice(pt_column *column) {
+    column->release = NULL;
+}
+
+pt_column pt_column_slice(const pt_column *column, int64_t first, int64_t count) {
+    pt_column slice = *column;
+    slice.offset += first;
+    slice.length = count;
+    slice.null_count = column->null_count ? -1 : 0;
+    slice.release = release_slice;
+    return slice;
+}
+
+/* Arrow's metadata is a count, and then keys and values, each after its size. */
+pt_pairs pt_field_pairs(const pt_field *field) {
+    return field->metadata ? (pt_pairs){field->metadata + 4, (int32_t)pt_load32(field->metadata)} : (pt_pairs){0};
+}
+
+static pt_bytes take_text(pt_pairs *pairs) {
+    pt_bytes text = {(const uint8_t *)pairs->at + 4, pt_load32(pairs->at)};
+    pairs->at += 4 + text.size;
+    return text;
+}
+
+bool pt_pairs_next(pt_pairs *pairs, pt_bytes *key, pt_bytes *value) {
+    if (pairs->left-- <= 0) return false;
+    *key = take_text(pairs);
+    *value = take_text(pairs);
+    return true;
+}
+
+pt_bytes pt_field_metadata(const pt_field *field, const char *key) {
+    pt_pairs pairs = pt_field_pairs(field);
+    for (pt_bytes name, value; pt_pairs_next(&pairs, &name, &value);)
+        if (name.size == (int64_t)strlen(key) && !memcmp(name.bytes, key, (size_t)name.size)) return value;
+    return (pt_bytes){(const uint8_t *)"", 0};
 }
 
 static const char *wide_format(const pt_field *field) {
@@ -201,14 +280,13 @@ bool pt_parcel_pack(pt_list *words, const pt_field *field, const pt_column *colu
     return pack(words, field, column, 0, column->length, err);
 }
 
-/* Its buffers stay in the parcel. */
-static bool unpack(const int64_t **at, const pt_field *field, pt_column *column, pt_error *err) {
+bool pt_parcel_open(const int64_t **at, const pt_field *field, pt_column *column, pt_error *err) {
     if (!pt_column_init(column, (*at)[0], pt_field_form(field).buffers, field->n_children, err)) return false;
     column->null_count = (*at)[1];
     *at += 2;
     for (int i = 0; column->length && i < column->n_buffers; i++, *at += 1 + **at) column->buffers[i] = *at + 1;
     for (int64_t i = 0; column->length && i < field->n_children; i++)
-        if (!unpack(at, field->children[i], column->children[i], err)) return false;
+        if (!pt_parcel_open(at, field->children[i], column->children[i], err)) return false;
     return true;
 }
 
@@ -217,7 +295,7 @@ bool pt_parcels_unpack(const pt_list *words, const pt_field *wide, pt_builder *b
     for (const int64_t *at = words->entries;
          ok && words->count && at < (const int64_t *)words->entries + words->count;) {
         pt_column rows;
-        ok = unpack(&at, wide, &rows, err) && pt_builder_append(builder, &rows, 0, rows.length, err);
+        ok = pt_parcel_open(&at, wide, &rows, err) && pt_builder_append(builder, &rows, 0, rows.length, err);
         pt_column_release(&rows);
     }
     return ok;

@@ -116,6 +116,23 @@ bool pt_builder_append(pt_builder *builder, const pt_column *from, int64_t first
     return true;
 }
 
+bool pt_builder_append_bytes(pt_builder *builder, pt_form form, const pt_column *from, int64_t first, int64_t end,
+                             pt_error *err) {
+    if (first == end || form.width == builder->form.width) return pt_builder_append(builder, from, first, end, err);
+    pt_column *column = &builder->column;
+    int64_t *offsets = (int64_t *)reserve(builder, 1, (column->length + end - first + 1) * PT_SIZEOF(int64_t), err);
+    if (!offsets || !append_validity(builder, from, first, end - first, err)) return false;
+    for (int64_t size; first < end; first++, column->length++) {
+        const uint8_t *cell = pt_column_cell(form, from, first, &size);
+        int64_t used = offsets[column->length];
+        uint8_t *bytes = reserve(builder, 2, used + size, err);
+        if (!bytes) return false;
+        memcpy(bytes + used, cell, (size_t)size);
+        offsets[column->length + 1] = used + size;
+    }
+    return true;
+}
+
 bool pt_builder_finish(pt_builder *builder, pt_column *column, pt_error *err) {
     pt_column *own = &builder->column;
     pt_form form = builder->form;

@@ -15,6 +15,9 @@ typedef struct pt_builder {
 PT_MUST_USE bool pt_builder_init(pt_builder *builder, const pt_field *field, pt_error *err);
 PT_MUST_USE bool pt_builder_append(pt_builder *builder, const pt_column *from, int64_t first, int64_t end,
                                    pt_error *err);
+/* For a builder of large strings or binary, from those of any form. */
+PT_MUST_USE bool pt_builder_append_bytes(pt_builder *builder, pt_form form, const pt_column *from, int64_t first,
+                                         int64_t end, pt_error *err);
 /* Moves the column out. */
 PT_MUST_USE bool pt_builder_finish(pt_builder *builder, pt_column *column, pt_error *err);
 void pt_builder_free(pt_builder *builder);

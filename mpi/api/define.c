@@ -7,7 +7,7 @@
 #include "drivers/format/dtype.h"
 #include "drivers/format/json.h"
 #include "mpi/api/conventions.h"
-#include "mpi/api/handles.h"
+#include "mpi/api/spread.h"
 #include "mpi/engine/batches.h"
 #include "mpi/engine/operations.h"
 
@@ -194,6 +194,18 @@ pantile_status pantile_define(pantile_dataset *dataset, const char *name, pantil
     bool ok = pt_check_type(type, &err) && take_shape(&d, ndim, shape, dimension_names, &err) &&
               pt_options_parse(&d.options, options, PT_FOR_DEFINE, &err);
     return define(&d, ok, array, &err);
+}
+
+bool pt_define_column(pantile_dataset *dataset, const pt_column_design *design, const pt_options *options,
+                      pt_error *err) {
+    definition d = begin(dataset, design->name, true);
+    d.type = design->type;
+    d.text_width = design->type ? 0 : PT_ANY_WIDTH;
+    d.names[d.ndim++] = design->dimension;
+    d.fill = design->fill;
+    d.options = *options;
+    d.hint.string_size = design->string_size;
+    return define(&d, true, NULL, err) == PANTILE_OK;
 }
 
 /* NetCDF has no strings of fixed width. xarray spells them as characters along one more axis. */

@@ -1,31 +1,26 @@
 /* Writing tables. */
 #include <stdlib.h>
 
-#include "lib/table/intake.h"
-#include "mpi/api/handles.h"
+#include "lib/table/lookup.h"
+#include "mpi/api/spread.h"
 #include "mpi/engine/grouper.h"
+
+#define MOST_LOOKED_UP (32 * PT_MIB)
 
 /* One of the calls that add rows. */
 typedef struct {
     const char *name;
     pantile_dataset *dataset;
-    const pt_field *schema;
     const char *text;
     const pt_node *const *models;
+    pt_lookup rows;
+    pt_options options;
 } call;
 
-static bool check_call(const call *c, pt_options *options, pt_error *err) {
+static bool check_later_call(const call *c, pt_error *err) {
     const pantile_dataset *dataset = c->dataset;
     const char *name = dataset->store->name;
-    if (!pt_dataset_check_writable(dataset, dataset->catalog.count ? 0 : -1, err)) return false;
-    if (!pt_grouping_of(dataset->format))
-        return pt_fail(err, PT_E_UNSUPPORTED, "%s: the format %s holds no table; Parquet does", name,
-                       dataset->format->name);
-    if (dataset->write_failed)
-        return pt_fail(err, PT_E_STATE, "%s: a write has failed, so no rows can follow before a rollback", name);
-    if (!pt_options_parse(options, c->text, PT_FOR_DEFINE, err) || !pt_table_check_schema(c->schema, err)) return false;
-    if (!dataset->grouper) return true;
-    if (pt_field_digest(c->schema) != dataset->columns_digest)
+    if (pt_field_digest(&c->rows.schema) != dataset->columns_digest)
         return pt_fail(err, PT_E_ARGUMENT, "%s: the columns' names, types or flags are not those of the first call",
                        name);
     return !c->text || !*c->text || pt_digest_text(0, c->text) == dataset->options_digest ||
@@ -33,40 +28,89 @@ static bool check_call(const call *c, pt_options *options, pt_error *err) {
                    name);
 }
 
-/* Collective. The first call defines the columns. */
-static bool begin(const call *c, const pt_column *rows, bool ok, pt_error *err) {
-    pantile_dataset *dataset = c->dataset;
-    pt_engine *engine = &dataset->context->engine;
-    pt_options options = dataset->options;
-    ok = ok && check_call(c, &options, err) && (!rows || pt_table_check_rows(c->schema, rows, err));
-    pt_argument arguments[] = {{"dataset", (uint64_t)dataset->serial}, {"schema", ok ? pt_field_digest(c->schema) : 0}};
-    if (!pt_settle(dataset->context, c->name, ok, arguments, PT_COUNT(arguments), &options, PT_FOR_DEFINE, err) || !ok)
-        return false;
-    if (dataset->grouper) return true;
-    dataset->columns_digest = arguments[1].digest;
-    dataset->options_digest = pt_digest_text(0, c->text);
-    pt_table_design design = {c->schema, &options, c->models};
-    ok = pt_grouper_new(engine, dataset->store, pt_grouping_of(dataset->format), &design, &dataset->grouper, err);
-    return pt_team_agree(&engine->team, ok, err);
+static bool holds_tables(const pt_format *format) {
+    return pt_grouping_of(format) || pt_format_spreads(format);
 }
 
-/* Rows may be missing after a failure, so the file is given up. */
+static bool check_call(call *c, pt_error *err) {
+    const pantile_dataset *dataset = c->dataset;
+    const char *name = dataset->store->name;
+    if (!pt_dataset_check_writable(dataset, dataset->catalog.count ? 0 : -1, err)) return false;
+    if (!holds_tables(dataset->format))
+        return pt_fail(err, PT_E_UNSUPPORTED, "%s: the format %s holds no table; Parquet and Zarr do", name,
+                       dataset->format->name);
+    if (dataset->write_failed)
+        return pt_fail(err, PT_E_STATE, "%s: a write has failed, so no rows can follow before a rollback", name);
+    if (!pt_options_parse(&c->options, c->text, PT_FOR_DEFINE, err) || !pt_table_check_schema(c->rows.given, err) ||
+        !pt_lookup_init(&c->rows, err))
+        return false;
+    if (pt_format_spreads(dataset->format)) return pt_spread_check(dataset, &c->rows.schema, err);
+    return !dataset->grouper || check_later_call(c, err);
+}
+
+/* Collective. The first call defines the columns. */
+static bool add_groups(call *c, pt_error *err) {
+    pantile_dataset *dataset = c->dataset;
+    pt_engine *engine = &dataset->context->engine;
+    if (!dataset->grouper) {
+        dataset->columns_digest = pt_field_digest(&c->rows.schema);
+        dataset->options_digest = pt_digest_text(0, c->text);
+        pt_table_design design = {&c->rows.schema, &c->options, c->models};
+        bool ok =
+            pt_grouper_new(engine, dataset->store, pt_grouping_of(dataset->format), &design, &dataset->grouper, err);
+        if (!pt_team_agree(&engine->team, ok, err)) return false;
+    }
+    return pt_grouper_append(dataset->grouper, &c->rows.schema, pt_lookup_next, &c->rows, err);
+}
+
+/* Collective. */
+static bool add_rows(call *c, bool ok, pt_error *err) {
+    pantile_dataset *dataset = c->dataset;
+    c->options = dataset->options;
+    c->rows.most_bytes = pt_min(MOST_LOOKED_UP, dataset->context->engine.pool.limit / 8);
+    ok = ok && check_call(c, err);
+    pt_argument arguments[] = {{"dataset", (uint64_t)dataset->serial},
+                               {"schema", ok ? pt_field_digest(&c->rows.schema) : 0}};
+    ok = pt_settle(dataset->context, c->name, ok, arguments, PT_COUNT(arguments), &c->options, PT_FOR_DEFINE, err) &&
+         ok &&
+         (pt_format_spreads(dataset->format)
+              ? pt_spread(dataset, &c->rows.schema, &c->options, pt_lookup_next, &c->rows, err)
+              : add_groups(c, err));
+    pt_lookup_free(&c->rows);
+    return ok;
+}
+
+/* Rows may be missing after a failure, so all since the last commit are given up. */
 static pantile_status end(pantile_dataset *dataset, bool ok, const pt_error *err) {
     pt_pool_shrink_cache(&dataset->context->engine.pool, PT_IDLE_CACHE);
-    if (!ok && dataset->context->in_step && dataset->aside && pt_grouping_of(dataset->format)) {
+    bool is_open = pt_grouping_of(dataset->format) ? dataset->aside : dataset->writable;
+    if (!ok && dataset->context->in_step && is_open && holds_tables(dataset->format)) {
         pt_grouper_free(&dataset->grouper);
         dataset->write_failed = true;
     }
     return pt_conclude(ok, err);
 }
 
+typedef struct {
+    const pt_field *schema;
+    const pt_column *rows; /* NULL once they are given */
+} loan;
+
+static bool lend_rows(void *from, pt_column *batch, pt_error *err) {
+    loan *self = from;
+    const pt_column *rows = self->rows;
+    self->rows = NULL;
+    bool ok = !rows || pt_table_check_rows(self->schema, rows, err);
+    *batch = rows && ok ? pt_column_slice(rows, 0, rows->length) : (pt_column){0};
+    return ok;
+}
+
 pantile_status pantile_table_append(pantile_dataset *dataset, const struct ArrowSchema *schema,
                                     const struct ArrowArray *rows, const char *options) {
     if (!dataset) return pt_missing("dataset");
     pt_error err;
-    bool ok = begin(&(call){"table_append", dataset, schema, options, NULL}, rows, true, &err) &&
-              pt_grouper_append(dataset->grouper, (pt_row_run){schema, rows, 0, rows ? rows->length : 0}, &err);
-    return end(dataset, ok, &err);
+    call c = {"table_append", dataset, options, .rows = {schema, lend_rows, .from = &(loan){schema, rows}}};
+    return end(dataset, add_rows(&c, true, &err), &err);
 }
 
 typedef struct {
@@ -92,10 +136,10 @@ static bool next_batch(void *from, pt_column *batch, pt_error *err) {
 
 static bool write_stream(call c, struct ArrowArrayStream *stream, bool ok, pt_error *err) {
     supply from = {c.dataset->context, stream, {0}};
-    c.schema = &from.schema;
+    c.rows = (pt_lookup){&from.schema, next_batch, .from = &from};
     ok = ok && ((stream && stream->release) || pt_fail(err, PT_E_ARGUMENT, "the stream is NULL or released")) &&
          (stream->get_schema(stream, &from.schema) == 0 || stream_failed(&from, err));
-    ok = begin(&c, NULL, ok, err) && pt_grouper_drain(c.dataset->grouper, &from.schema, next_batch, &from, err);
+    ok = add_rows(&c, ok, err);
     pt_field_release(&from.schema);
     return ok;
 }

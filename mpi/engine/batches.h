@@ -38,4 +38,9 @@ void pt_batches_close(pt_batches **batches);
 /* Collective. From a column of strings into a whole array that its format can `encode`. */
 PT_MUST_USE bool pt_copy_strings(pt_engine *engine, const pt_array *source, const pt_array *target, pt_error *err);
 
+/* Collective. The same for the rows that such an array has just gained, which ranks bring in their order: each as
+ * `count` columns of the type `field`. What was stored beyond them in the last group goes, even where they are none. */
+PT_MUST_USE bool pt_append_strings(pt_engine *engine, const pt_array *target, const pt_field *field,
+                                   const pt_column *pieces, int64_t count, pt_error *err);
+
 #endif

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "lib/table/intake.h"
 #include "mpi/engine/outlet.h"
 #include "mpi/engine/requests.h"
 
@@ -324,66 +323,94 @@ static bool holds_enough(const pt_grouper *g) {
     return g->held_bytes >= g->group_size / 2;
 }
 
-/* With `gathers` it is collective, and rank 0 holds the rows of all. */
-static bool hold(pt_grouper *g, pt_row_run rows, bool gathers, pt_error *err) {
-    const pt_team *team = &g->engine->team;
-    pt_list own = PT_LIST_OF(int64_t, &g->engine->pool), all = own;
-    bool ok = !rows.end || pt_parcel_pack(&own, rows.field, rows.column, err);
-    if (gathers)
-        ok = pt_team_agree(team, ok, err) && pt_team_collect(team, &own, &all, err) &&
-             pt_team_follow(team, pt_parcels_unpack(&all, &g->wide, &g->held, err), err);
-    else
-        ok = ok && pt_parcels_unpack(&own, &g->wide, &g->held, err);
-    pt_list_free(&own);
-    pt_list_free(&all);
-    return ok;
-}
+/* A rank's batches, on their way to being coded. */
+typedef struct {
+    const pt_field *schema;
+    pt_batch_supplier next;
+    void *from;
+    pt_list parcels; /* of few rows, */
+    int64_t bytes;
+    pt_column batch; /* and released, or the one that follows those */
+    bool ended;
+} intake;
 
-bool pt_grouper_append(pt_grouper *g, pt_row_run rows, pt_error *err) {
-    if (!begin(g, err)) return false;
-    int64_t bytes = bytes_of(rows);
-    tell_others(g, bytes, !are_few(g, bytes));
-    bool holds = !sum_of(g, MORE) && sum_of(g, BYTES) < g->group_size / 2;
-    if (holds) {
-        charge_held(g, g->held_bytes + (g->engine->team.rank == 0 ? sum_of(g, BYTES) : 0));
-        if (!hold(g, rows, true, err)) return false;
-        if (pt_team_min(&g->engine->team, !holds_enough(g))) return true;
-    }
-    return begin_storing(g, err) && write_held(g, true, err) && (holds || write_rows(g, rows, true, err)) &&
-           end_storing(g, err);
+static pt_row_run rows_of(const intake *in) {
+    return (pt_row_run){in->schema, &in->batch, 0, in->batch.release ? in->batch.length : 0};
 }
 
 /* A stream of this engine's reads ahead into whatever memory is free. */
-static bool take_batch(pt_grouper *g, pt_batch_supplier next, void *from, pt_column *batch, pt_error *err) {
+static bool take_batch(pt_grouper *g, intake *in, pt_error *err) {
     int64_t kept = pt_clamp(pt_pool_room(&g->engine->pool), 0, least_beside_buffers(g) + 2 * least_round(g));
     pt_pool_charge(&g->engine->pool, kept);
-    bool ok = next(from, batch, err);
+    bool ok = in->next(in->from, &in->batch, err);
     pt_pool_charge(&g->engine->pool, -kept);
+    in->ended = !in->batch.release;
     return ok;
 }
 
-bool pt_grouper_drain(pt_grouper *g, const pt_field *schema, pt_batch_supplier next, void *from, pt_error *err) {
-    bool ok = begin(g, err) && begin_storing(g, err), ended = false;
-    while (ok) {
-        pt_column batch = {0};
-        pt_row_run rows = {schema, &batch, 0, 0};
-        while (ok && !ended && !rows.end && !holds_enough(g)) {
-            ok = take_batch(g, next, from, &batch, err);
-            ended = !batch.release;
-            rows.end = ok && !ended ? batch.length : 0;
-            int64_t bytes = bytes_of(rows);
-            if (!are_few(g, bytes)) break;
-            charge_held(g, g->held_bytes + bytes);
-            ok = ok && hold(g, rows, false, err);
-            pt_column_release(&batch);
-            rows.end = 0;
-        }
-        ok = write_held(g, ok, err) && write_rows(g, rows, true, err);
-        pt_column_release(&batch);
-        if (ok && pt_team_min(&g->engine->team, ended)) return end_storing(g, err);
-        ok = ok && pt_brief_store(g->engine, g->outlet.store, err);
+/* Packs batches for as long as their rows are few together. */
+static bool pack_few(pt_grouper *g, intake *in, pt_error *err) {
+    while (!in->ended) {
+        if (!in->batch.release && !take_batch(g, in, err)) return false;
+        int64_t bytes = bytes_of(rows_of(in));
+        if (!are_few(g, in->bytes + bytes)) break;
+        if (bytes && !pt_parcel_pack(&in->parcels, in->schema, &in->batch, err)) return false;
+        in->bytes += bytes;
+        pt_column_release(&in->batch);
+    }
+    return true;
+}
+
+static bool hold(pt_grouper *g, pt_list *parcels, int64_t bytes, pt_error *err) {
+    charge_held(g, g->held_bytes + bytes);
+    bool ok = pt_parcels_unpack(parcels, &g->wide, &g->held, err);
+    pt_list_free(parcels);
+    return ok;
+}
+
+/* Until it holds enough, or has a batch that makes groups by itself. */
+static bool hold_own(pt_grouper *g, intake *in, pt_error *err) {
+    for (;;) {
+        if (!hold(g, &in->parcels, in->bytes, err)) return false;
+        in->bytes = 0;
+        if (in->ended || !are_few(g, bytes_of(rows_of(in))) || holds_enough(g)) return true;
+        if (!pack_few(g, in, err)) return false;
+    }
+}
+
+/* Rank 0 holds the rows of all. */
+static bool hold_all(pt_grouper *g, const intake *in, pt_error *err) {
+    const pt_team *team = &g->engine->team;
+    pt_list all = PT_LIST_OF(int64_t, &g->engine->pool);
+    bool ok = pt_team_collect(team, &in->parcels, &all, err) &&
+              pt_team_follow(team, hold(g, &all, team->rank == 0 ? sum_of(g, BYTES) : 0, err), err);
+    pt_list_free(&all);
+    return ok && (pt_team_min(team, !holds_enough(g)) ||
+                  (begin_storing(g, err) && write_held(g, true, err) && end_storing(g, err)));
+}
+
+static bool write_own(pt_grouper *g, intake *in, pt_error *err) {
+    for (bool ok = begin_storing(g, err); ok; ok = pt_brief_store(g->engine, g->outlet.store, err)) {
+        ok = hold_own(g, in, err);
+        pt_row_run rows = rows_of(in);
+        bool waits = !ok || are_few(g, bytes_of(rows));
+        if (waits) rows.end = 0;
+        if (!write_held(g, ok, err) || !write_rows(g, rows, true, err)) return false;
+        if (!waits) pt_column_release(&in->batch);
+        if (pt_team_min(&g->engine->team, in->ended)) return end_storing(g, err);
     }
     return false;
+}
+
+bool pt_grouper_append(pt_grouper *g, const pt_field *schema, pt_batch_supplier next, void *from, pt_error *err) {
+    intake in = {schema, next, from, .parcels = PT_LIST_OF(int64_t, &g->engine->pool)};
+    bool ok = begin(g, err) && pt_team_agree(&g->engine->team, pack_few(g, &in, err), err);
+    if (ok) tell_others(g, in.bytes, !in.ended);
+    ok = ok &&
+         (!sum_of(g, MORE) && sum_of(g, BYTES) < g->group_size / 2 ? hold_all(g, &in, err) : write_own(g, &in, err));
+    pt_column_release(&in.batch);
+    pt_list_free(&in.parcels);
+    return ok;
 }
 
 static bool put_in_place(pt_grouper *g, bool replaces, pt_error *err) {

@@ -4,6 +4,7 @@
 #define PT_GROUPER_H
 
 #include "drivers/format/grouping.h"
+#include "lib/table/intake.h"
 #include "mpi/engine/engine.h"
 
 typedef struct pt_grouper pt_grouper;
@@ -14,13 +15,8 @@ PT_MUST_USE bool pt_grouper_new(pt_engine *engine, pt_store *store, const pt_gro
 void pt_grouper_free(pt_grouper **grouper);
 
 /* All below are collective. Rows follow those of earlier calls, in the order of ranks. These may be none. */
-PT_MUST_USE bool pt_grouper_append(pt_grouper *grouper, pt_row_run rows, pt_error *err);
-
-/* Gives the next of a rank's checked batches, or a released one after the last. */
-typedef bool (*pt_batch_supplier)(void *from, pt_column *batch, pt_error *err);
-
-PT_MUST_USE bool pt_grouper_drain(pt_grouper *grouper, const pt_field *schema, pt_batch_supplier next, void *from,
-                                  pt_error *err);
+PT_MUST_USE bool pt_grouper_append(pt_grouper *grouper, const pt_field *schema, pt_batch_supplier next, void *from,
+                                   pt_error *err);
 
 /* Stores the footer, and has the object take its place, where another may be with `replaces`. */
 PT_MUST_USE bool pt_grouper_finish(pt_grouper *grouper, json_object *attributes, bool replaces, pt_error *err);

@@ -1,6 +1,7 @@
 /* Sweeping: what lies beyond an array's shape may be a killed job's or a shrunk array's, and must never show again. */
 #include <stdlib.h>
 
+#include "mpi/engine/batches.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/requests.h"
 
@@ -107,7 +108,8 @@ bool pt_sweep(pt_engine *engine, const pt_array *array, unsigned axes, bool ever
     pt_box_set_init(&edges, grid->ndim, &engine->pool);
     bool ok = pt_team_agree(&engine->team, engine->team.rank != 0 || sweep_listing(&s, err), err);
     ok = ok && pt_team_gather(&engine->team, &s.edges.records, &edges.records, err) &&
-         pt_write_fill(engine, &padded, &edges, err);
+         (array->node->type ? pt_write_fill(engine, &padded, &edges, err)
+                            : !edges.records.count || pt_append_strings(engine, array, NULL, NULL, 0, err));
     pt_box_set_free(&s.edges);
     pt_box_set_free(&edges);
     return ok;

@@ -372,9 +372,10 @@ pantile_status pantile_table_end(pantile_dataset *dataset);
 pantile_status pantile_table_read(int32_t count, pantile_array *const *columns, const char *options,
                                   struct ArrowSchema *schema, struct ArrowArray *rows);
 
-/* Collective, on a new Parquet file. Per rank: `rows`, a struct array with a child for each column, or NULL for none.
- * They follow the rows of earlier calls, in the order of ranks, and stay the caller's. The first call defines the
- * columns, and its options (`codec`, `checksum`, `tile`) hold for the file. That appears at its one commit. */
+/* Collective. Per rank: `rows`, a struct array with a child for each column, or NULL for none. They follow the rows of
+ * earlier calls, in the order of ranks, and stay the caller's. In a new Parquet file the first call defines the
+ * columns, and its options (`codec`, `checksum`, `tile`) hold for the file, which appears at its one commit. In Zarr
+ * each column is appended to the array of its name, which the options define where it is missing. */
 pantile_status pantile_table_append(pantile_dataset *dataset, const struct ArrowSchema *schema,
                                     const struct ArrowArray *rows, const char *options);
 

@@ -66,6 +66,7 @@ static pt_column *read_column(void) {
     column->children = (pt_column **)block(8 * column->n_children);
     for (int64_t i = 0; i < column->n_buffers; i++) column->buffers[i] = bytes();
     for (int64_t i = 0; i < column->n_children; i++) column->children[i] = read_column();
+    column->dictionary = read_column();
     return column;
 }
 
@@ -105,7 +106,10 @@ static pantile_status write_stream(pantile_dataset *dataset, const char *options
 }
 
 static pantile_status make_call(pantile_context *io, pantile_dataset **dataset, const char *verb, const char *text) {
-    if (!strcmp(verb, "open")) return pantile_open(io, text, (pantile_mode)number(), "sync=off", dataset);
+    if (!strcmp(verb, "open")) {
+        pantile_mode mode = (pantile_mode)number();
+        return pantile_open(io, text, mode, bytes(), dataset);
+    }
     if (!strcmp(verb, "attributes")) return pantile_set_json(*dataset, NULL, NULL, text);
     if (!strcmp(verb, "commit")) return pantile_commit(*dataset);
     if (!strcmp(verb, "rollback")) return pantile_rollback(*dataset);

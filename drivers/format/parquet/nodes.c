@@ -3,20 +3,11 @@
 #include <stdlib.h>
 
 #include "drivers/format/json.h"
+#include "drivers/format/meaning.h"
 #include "drivers/format/parquet/table.h"
 
 static bool put_text(pt_node *node, const char *key, const char *text) {
     return pt_json_put(node->attributes, key, json_object_new_string(text));
-}
-
-static bool describe_time(pt_node *array, const char *format) {
-    char letter = format[2], units[60];
-    const char *part = letter == 'm' ? "milli" : letter == 'u' ? "micro" : letter == 'n' ? "nano" : "";
-    bool is_point = format[1] == 'd' || format[1] == 's';
-    snprintf(units, sizeof units, "%s%s%s", part, letter == 'D' ? "days" : "seconds",
-             is_point ? " since 1970-01-01" : "");
-    return put_text(array, "units", units) && (!is_point || put_text(array, "calendar", "proleptic_gregorian")) &&
-           (format[1] != 's' || !format[4] || put_text(array, "time_zone", format + 4));
 }
 
 static bool describe_decimal(pt_node *array, const char *format) {
@@ -32,7 +23,8 @@ static bool describe_numbers(pt_node *array, const pt_field *field) {
     bool as_stored = !format[1] && array->type == pt_pq_number_type(field);
     return (!((pt_pq_array *)array->native)->marks ||
             pt_json_put(array->attributes, "_FillValue", pt_json_from_value(array->fill.bytes, array->type))) &&
-           (*format != 't' || describe_time(array, format)) && (*format != 'd' || describe_decimal(array, format)) &&
+           (*format != 't' || pt_conventions_describe_time(array->attributes, format)) &&
+           (*format != 'd' || describe_decimal(array, format)) &&
            (as_stored || put_text(array, "parquet_type", pt_pq_type_name(field).text));
 }
 

@@ -185,6 +185,8 @@ bool pt_zarr_encode_strings(const pt_node *array, const pt_column *column, pt_co
     const int64_t *offsets = (const int64_t *)column->buffers[OFFSETS] + column->offset;
     int64_t count = pt_product(array->grid.ndim, array->grid.tile);
     int64_t size = (count + 1) * LENGTH_SIZE + offsets[column->length] - *offsets;
+    if (((const pt_zarr_node *)array->native)->text_size)
+        return pt_fail(err, PT_E_UNSUPPORTED, "strings of a fixed width can be read but not written");
     if (pt_chain_bound(&array->chain, size) > PT_MAX_TILE_BYTES)
         return pt_fail(err, PT_E_LIMIT, "its strings are past a tile's limit of %s; choose a smaller tile",
                        pt_phrase_size(PT_MAX_TILE_BYTES).text);

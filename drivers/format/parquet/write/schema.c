@@ -3,26 +3,11 @@
 
 #include "drivers/format/json.h"
 #include "drivers/format/parquet/write/internal.h"
+#include "lib/table/intake.h"
 #include "lib/table/print.h"
-
-/* Arrow's metadata is a count, and then keys and values, each after its size. */
-static pt_bytes take_text(const char **at) {
-    pt_bytes text = {(const uint8_t *)*at + 4, pt_load32(*at)};
-    *at += 4 + text.size;
-    return text;
-}
 
 static bool is(pt_bytes text, const char *word) {
     return text.size == (int64_t)strlen(word) && !memcmp(text.bytes, word, (size_t)text.size);
-}
-
-static pt_bytes metadata_of(const pt_field *field, const char *key) {
-    const char *at = field->metadata ? field->metadata + 4 : NULL;
-    for (uint32_t left = at ? pt_load32(field->metadata) : 0; left > 0; left--) {
-        pt_bytes name = take_text(&at), value = take_text(&at);
-        if (is(name, key)) return value;
-    }
-    return (pt_bytes){(const uint8_t *)"", 0};
 }
 
 bool pt_pqw_keep_pair(pt_group_plan *plan, pt_bytes key, pt_bytes value, pt_error *err) {
@@ -34,18 +19,15 @@ bool pt_pqw_keep_pair(pt_group_plan *plan, pt_bytes key, pt_bytes value, pt_erro
     return ok || pt_fail_memory(err);
 }
 
-static bool keep_metadata(pt_group_plan *plan, const char *metadata, pt_error *err) {
+static bool keep_metadata(pt_group_plan *plan, const pt_field *schema, pt_error *err) {
     bool ok = (plan->metadata = json_object_new_object()) || pt_fail_memory(err);
-    const char *at = metadata ? metadata + 4 : NULL;
-    for (uint32_t left = at ? pt_load32(metadata) : 0; ok && left > 0; left--) {
-        pt_bytes key = take_text(&at);
-        ok = pt_pqw_keep_pair(plan, key, take_text(&at), err);
-    }
+    pt_pairs pairs = pt_field_pairs(schema);
+    for (pt_bytes key, value; ok && pt_pairs_next(&pairs, &key, &value);) ok = pt_pqw_keep_pair(plan, key, value, err);
     return ok;
 }
 
 static int64_t id_of(const pt_field *field) {
-    pt_bytes text = metadata_of(field, "PARQUET:field_id");
+    pt_bytes text = pt_field_metadata(field, "PARQUET:field_id");
     int64_t id = text.size ? 0 : -1;
     for (int64_t i = 0; i < text.size && id >= 0; i++)
         id = text.bytes[i] >= '0' && text.bytes[i] <= '9' && i < 10 ? 10 * id + text.bytes[i] - '0' : -1;
@@ -96,7 +78,7 @@ static void describe_number(pt_pqw_element *e, char letter, int64_t width) {
 
 static bool describe_leaf(pt_pqw_element *e, const pt_field *field, pt_form form) {
     const char *format = field->format;
-    pt_bytes extension = metadata_of(field, "ARROW:extension:name");
+    pt_bytes extension = pt_field_metadata(field, "ARROW:extension:name");
     e->width = form.kind == PT_FORM_FIXED ? form.width : form.kind == PT_FORM_NULL ? 4 : 0;
     e->physical = e->width == 8 ? PT_PQ_INT64 : e->width ? PT_PQ_INT32 : PT_PQ_BYTE_ARRAY;
     switch (form.kind) {
@@ -186,7 +168,7 @@ bool pt_pqw_plan_schema(pt_group_plan *plan, const pt_field *schema, pt_error *e
     plan->uncounted.limit = PT_HUGE;
     plan->elements = PT_LIST_OF(pt_pqw_element, &plan->uncounted);
     plan->leaves = PT_LIST_OF(pt_pqw_leaf, &plan->uncounted);
-    return pt_field_copy(&plan->schema, schema, err) && keep_metadata(plan, schema->metadata, err) &&
+    return pt_field_copy(&plan->schema, schema, err) && keep_metadata(plan, schema, err) &&
            add_element(plan, (pt_pqw_element){"schema", -1, schema->n_children, .id = -1}, err) &&
            add_members(plan, &(place){schema, .kept = &plan->schema}, false, err);
 }
