@@ -215,6 +215,7 @@ def create(*arguments):
         (lambda: pantile.open("small.zarr").array.mean("depth"), ValueError, "no axis 'depth'"),
         (lambda: pantile.open("small.zarr").array.where("value >"), ValueError, "value >"),
         (lambda: pantile.open("small.zarr").history(), NotImplementedError, "history"),
+        (lambda: pantile.open("small.zarr", chunks=(1, 1)), ValueError, "called 'tile'"),
         (lambda: create(1 << 70), OverflowError, "64 bits"),
         (lambda: create(1, "M8[s]"), TypeError, "datetime64"),
     ],

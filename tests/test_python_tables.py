@@ -89,6 +89,7 @@ def test_writing(rows, kind):
             "threads": pa.RecordBatchReader.from_batches(reader.schema, batches),
         }[kind]
         out.write_table(source, codec="snappy")
+        out.commit()
     assert pq.read_table("out.parquet").to_pylist() == rows.to_pylist()
     assert pq.read_metadata("out.parquet").num_row_groups == 1
 

@@ -201,7 +201,8 @@ class Array:
             with self._engine.checking():
                 shapes, single = ([self.shape], True) if layout is None else (layout.shapes, layout._single)
                 if out is None:
-                    buffers = [np.zeros(shape, self.dtype if dtype is None else dtype) for shape in shapes]
+                    new = np.empty if layout is None else np.zeros  # a halo is not read into
+                    buffers = [new(shape, self.dtype if dtype is None else dtype) for shape in shapes]
                 else:
                     buffers = [out] if single else list(out)
                 buffers = [_transfer.check_target(buffer, in_one_piece=layout is not None) for buffer in buffers]

@@ -4,7 +4,7 @@ import json
 import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
@@ -137,7 +137,7 @@ def _lent_on(comm: "Intracomm") -> Any:
 
 def borrow(comm: "Intracomm | None", options: Mapping[str, Any]) -> Context:
     """Datasets with the same ranks and budgets share a context, so that the budgets hold for all of them together."""
-    with _lending:
+    with _lending if comm is None else nullcontext():
         # Budgets may differ between ranks, which must still all find a context or all make one.
         lent, key = (_alone, (os.getpid(), spell(options))) if comm is None else (_lent_on(comm), (0, ""))
         context: Context | None = lent.get(key)

@@ -270,7 +270,10 @@ class Dataset(Group):
             self.close()
         elif self._session.is_open:
             self._engine.share(error)
-            self._let_go(errors.Error)
+            try:
+                self._let_go(errors.StateError)
+            except errors.Error as later:  # such as the loss of earlier steps that were still in the background
+                error.add_note(f"Closing the dataset failed too: {later}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.mode != "r" or self._engine.comm is not None:

@@ -11,6 +11,15 @@ import numpy as np
 from ._library import FUNCTIONS
 
 _MILLISECOND = timedelta(milliseconds=1)
+_OTHERS_NAMES = {  # those of h5py and zarr-python
+    "chunks": "tile",
+    "shards": "shard",
+    "compression": "codec",
+    "compressors": "codec",
+    "fillvalue": "fill",
+    "fill_value": "fill",
+    "dimension_names": "dims",
+}
 _option = FUNCTIONS["option"]
 _CALLS = {
     _option(index, b"key").decode(): _option(index, b"calls").decode().split(", ")
@@ -38,6 +47,8 @@ def _spell_value(value: Any) -> str:
 def _spell_pair(key: str, value: Any) -> str:
     text = _spell_value(value)
     quote = "'" if '"' in text else '"'
+    if key in _OTHERS_NAMES:
+        raise ValueError(f"unknown option {key!r}; here it is called {_OTHERS_NAMES[key]!r}")
     if not key.isidentifier():
         raise ValueError(f"unknown option {key!r}")
     if quote in text:

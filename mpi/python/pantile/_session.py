@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from ctypes import c_void_p
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -47,6 +48,9 @@ class Session:
     def __del__(self) -> None:
         if self.is_open and self.engine.comm is None:
             self.engine.abandon("close", self.handle)
+        elif self.is_open and self.mode != "r":
+            words = "a dataset on a communicator was never closed, so it ends at its last durable commit"
+            warnings.warn(f"{words}; use `with`, or call close()", RuntimeWarning, stacklevel=1)
 
     @property
     def is_open(self) -> bool:
