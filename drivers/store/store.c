@@ -33,6 +33,23 @@ void pt_store_close(pt_store **store) {
     *store = NULL;
 }
 
+const char *pt_request_name(pt_request_kind kind) {
+    switch (kind) {
+    case PT_GET: return "get";
+    case PT_LIST:
+    case PT_LIST_ALL: return "list";
+    case PT_REMOVE: return "remove";
+    case PT_PART: return "part";
+    case PT_SEAL: return "seal";
+    case PT_FINISH: return "finish";
+    case PT_PATCH: return "patch";
+    case PT_RESIZE: return "resize";
+    case PT_SYNC: return "sync";
+    case PT_CONNECT: return "connect";
+    }
+    return "request";
+}
+
 void pt_request_fail(pt_request *request, pt_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

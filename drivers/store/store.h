@@ -182,6 +182,9 @@ PT_MUST_USE bool pt_store_open(const char *uri, const pt_options *options, pt_st
                                pt_error *err);
 void pt_store_close(pt_store **store);
 
+/* "get" for PT_GET, and so on. */
+const char *pt_request_name(pt_request_kind kind);
+
 /* For drivers. */
 void pt_request_fail(pt_request *request, pt_status status, const char *format, ...) PT_PRINTF(3, 4);
 

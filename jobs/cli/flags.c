@@ -5,7 +5,7 @@
 
 const char common_flags[] =
     "compute-threads io-threads requests memory exchange simd stats progress help consolidated summaries concat "
-    "endpoint region profile credentials key-file instance-endpoint ca-file deadline hedge";
+    "endpoint region profile credentials key-file instance-endpoint ca-file deadline hedge trace trace-memory";
 
 static const struct {
     const char *name, *values, *help;

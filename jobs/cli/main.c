@@ -65,13 +65,19 @@ static void write_statistics(invocation *call) {
     if (!written) fail(call, "cannot write the statistics to %s: %s", name, strerror(errno));
 }
 
+static void warn_of_dropped_events(invocation *call) {
+    double dropped = sum_over_ranks(call, pantile_statistic(call->context, "events_dropped"));
+    if (dropped > 0) warn(call, "the trace lacks %.0f events, for which it had no room; raise --trace-memory", dropped);
+}
+
 static void run(invocation *call) {
     double start = now();
     if (!start_context(call)) return;
     warn_of_crowding(call);
     if (call->command->run(call) && (call->statistics || keep_statistics(call, most_over_ranks(call, now() - start))))
         write_statistics(call);
-    pantile_finalize(&call->context);
+    warn_of_dropped_events(call);
+    check(call, pantile_finalize(&call->context));
     free(call->statistics);
 }
 

@@ -40,6 +40,8 @@ typedef struct {
 typedef struct {
     int64_t io_threads, compute_threads, requests, memory, exchange, simd;
     int64_t background_threads, writers_per_node, background, align;
+    char trace[PT_OPTION_TEXT];
+    int64_t trace_memory;
     char format[PT_OPTION_TEXT], concat[PT_OPTION_TEXT];
     int64_t at, summaries, consolidated, lock, sync, lease, deadline, hedge, credentials;
     char endpoint[PT_OPTION_TEXT], region[PT_OPTION_TEXT], profile[PT_OPTION_TEXT];

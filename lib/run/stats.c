@@ -18,6 +18,7 @@ const char *pt_stat_name(pt_stat stat) {
         [PT_STAT_TILES_SKIPPED] = "tiles_skipped",
         [PT_STAT_NULLS_EMPTIED] = "nulls_emptied",
         [PT_STAT_PASSES] = "passes",
+        [PT_STAT_EVENTS_DROPPED] = "events_dropped",
         [PT_STAT_PEAK_MEMORY] = "peak_memory",
         [PT_STAT_MEMORY] = "memory",
         [PT_STAT_COMPUTE_THREADS] = "compute_threads",
@@ -35,4 +36,11 @@ const char *pt_stat_name(pt_stat stat) {
         [PT_STAT_WAIT_SECONDS] = "wait_seconds",
     };
     return names[stat];
+}
+
+const char *pt_stage_name(pt_stat stage) {
+    static const char *const names[] = {"plan",   "fetch", "decode", "reduce", "pack",
+                                        "encode", "store", "commit", "wait"};
+    _Static_assert(sizeof names / sizeof *names == PT_STAT_END - PT_STAT_PLAN_SECONDS, "each stage has a name");
+    return names[stage - PT_STAT_PLAN_SECONDS];
 }

@@ -19,6 +19,7 @@ typedef enum {
     PT_STAT_TILES_SKIPPED,
     PT_STAT_NULLS_EMPTIED,
     PT_STAT_PASSES,
+    PT_STAT_EVENTS_DROPPED,
     PT_STAT_PEAK_MEMORY,
     PT_STAT_MEMORY,
     PT_STAT_COMPUTE_THREADS,
@@ -42,5 +43,8 @@ typedef struct {
 } pt_stats;
 
 const char *pt_stat_name(pt_stat stat);
+
+/* "encode" for PT_STAT_ENCODE_SECONDS, and so on. */
+const char *pt_stage_name(pt_stat stage);
 
 #endif

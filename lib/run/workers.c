@@ -83,9 +83,10 @@ static bool run_first(pt_workers *workers, int number) {
     if (!work || number >= work->threads) return false;
     queue->first = work->next;
     pthread_mutex_unlock(&queue->lock);
-    double start = pt_now();
+    work->thread = number;
+    work->start = pt_now();
     work->run(work, number);
-    work->seconds = pt_now() - start;
+    work->end = pt_now();
     pt_inbox_put(work->inbox, work);
     pthread_mutex_lock(&queue->lock);
     return true;

@@ -11,7 +11,8 @@ typedef struct pt_work {
     void (*run)(struct pt_work *work, int thread); /* thread 0 is the calling one */
     int threads;                                   /* only threads below this number may run it */
     struct pt_inbox *inbox;
-    double seconds; /* that `run` took */
+    double start, end; /* of `run`, by pt_now */
+    int thread;        /* that ran it */
     struct pt_work *next;
 } pt_work;
 

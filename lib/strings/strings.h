@@ -16,10 +16,11 @@ typedef struct {
 /* Who does the work. */
 typedef struct {
     pt_workers *workers;
-    int threads;   /* the calling one included */
-    pt_pool *pool; /* pays for scratch memory, but not for results */
-    int kernel;    /* 0 is the fastest that this processor runs; the portable one is last, and all beyond it */
-    int64_t cut;   /* bytes that a thread takes at a time; 0 selects the default */
+    int threads;            /* the calling one included */
+    pt_pool *pool;          /* pays for scratch memory, but not for results */
+    int kernel;             /* 0 is the fastest that this processor runs; the portable one is last, and all beyond it */
+    int64_t cut;            /* bytes that a thread takes at a time; 0 selects the default */
+    struct pt_trace *trace; /* or NULL */
 } pt_crew;
 
 typedef enum { PT_STRINGS_SPLIT, PT_STRINGS_COUNT, PT_STRINGS_REPLACE, PT_STRINGS_SUBSTITUTE } pt_strings_verb;

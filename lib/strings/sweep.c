@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "lib/base/text.h"
+#include "lib/run/trace.h"
 
 #define CUT (128 * PT_KIB) /* a part, its matches and its output stay in a core's own cache */
 #define SPIN_SECONDS 50e-6
@@ -155,10 +156,11 @@ static void run_part(pass *self, int64_t index, int number) {
 }
 
 static void run_lane(pt_work *work, int thread) {
-    (void)thread;
     const lane *own = (const lane *)work;
     pass *self = own->pass;
+    double start = pt_now();
     for (int64_t index; !self->failed && (index = self->next++) < self->parts;) run_part(self, index, own->number);
+    pt_trace_since(self->sweep->crew->trace, PT_EVENT_STAGE, thread, "search", start);
 }
 
 static void run_lanes(pass *self, lane *lanes) {

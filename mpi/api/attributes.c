@@ -95,6 +95,7 @@ static pantile_status set(pantile_dataset *dataset, const char *name, const char
 
 pantile_status pantile_set_text(pantile_dataset *dataset, const char *name, const char *key, const char *text) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     json_object *value = text ? json_object_new_string(text) : NULL;
     bool ok = value || (text ? pt_fail_memory(&err) : pt_fail(&err, PT_E_ARGUMENT, "the attribute's text is NULL"));
@@ -115,6 +116,7 @@ static json_object *numbers_json(pt_type type, int64_t count, const uint8_t *val
 pantile_status pantile_set_numbers(pantile_dataset *dataset, const char *name, const char *key, pantile_type type,
                                    int64_t count, const void *values) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     bool ok = pt_check_type(type, &err);
     if (ok && (count < 0 || (count && !values)))
@@ -129,6 +131,7 @@ pantile_status pantile_set_numbers(pantile_dataset *dataset, const char *name, c
 
 pantile_status pantile_set_json(pantile_dataset *dataset, const char *name, const char *key, const char *json) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     json_object *value = NULL;
     if (key && !json) {
@@ -146,6 +149,7 @@ pantile_status pantile_set_json(pantile_dataset *dataset, const char *name, cons
 pantile_status pantile_copy_attributes(pantile_dataset *source, const char *source_name, pantile_dataset *target,
                                        const char *target_name) {
     if (!source || !target) return pt_missing("dataset");
+    PT_TRACE_CALL(target->context);
     pt_error err;
     int position;
     if (!find_node(source, source_name, &position, &err))

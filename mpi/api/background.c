@@ -290,6 +290,7 @@ bool pt_background_commit(pantile_dataset *dataset, pt_error *err) {
 
 static pantile_status report(pantile_dataset *dataset, bool waits, int32_t *pending) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL_AS(dataset->context, waits ? "pantile_wait" : "pantile_test");
     pt_error err;
     const pt_background *b = dataset->background;
     bool ok = pt_settle(dataset->context, waits ? "wait" : "test", true,

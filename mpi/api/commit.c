@@ -211,6 +211,7 @@ static bool has_shrink(const pantile_dataset *dataset) {
 
 pantile_status pantile_commit(pantile_dataset *dataset) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     if (dataset->aside && !dataset->catalog.count && dataset->format->has_groups && !dataset->write_failed) {
         pantile_status status = pantile_define_group(dataset, NULL);
         if (status) return status;
@@ -226,6 +227,7 @@ pantile_status pantile_commit(pantile_dataset *dataset) {
 
 pantile_status pantile_rollback(pantile_dataset *dataset) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     bool ok = !pt_dataset_has_iterators(dataset) ||
               pt_fail(&err, PT_E_STATE, "close the dataset's iterators before a rollback");

@@ -1,11 +1,13 @@
 #include <stdlib.h>
 
 #include "mpi/api/handles.h"
+#include "mpi/engine/timeline.h"
 
 _Static_assert((int)PANTILE_E_STATE == PT_E_STATE && (int)PANTILE_C128 == PT_C128 && PANTILE_MAX_DIMS == PT_MAX_DIMS,
                "the public constants are the library's own");
 
 static _Thread_local pt_error last_failure;
+static _Thread_local bool last_failed;
 
 const char *pantile_message(void) {
     return last_failure.text;
@@ -16,6 +18,7 @@ const char *pantile_version(void) {
 }
 
 pantile_status pt_conclude(bool ok, const pt_error *err) {
+    last_failed = !ok;
     if (ok) return PANTILE_OK;
     last_failure = *err;
     return (pantile_status)err->status;
@@ -23,7 +26,27 @@ pantile_status pt_conclude(bool ok, const pt_error *err) {
 
 pantile_status pt_missing(const char *what) {
     pt_error_set(&last_failure, PT_E_ARGUMENT, "the %s is NULL", what);
+    last_failed = true;
     return PANTILE_E_ARGUMENT;
+}
+
+void pt_call_begin(pt_traced_call *call, pantile_context *context, const char *name) {
+    call->context = NULL;
+    if (!context || !context->timeline) return;
+    pt_trace_wake(context->engine.trace);
+    *call = (pt_traced_call){context, name, pt_now(), .outer = context->call};
+    context->call = call;
+    last_failed = false;
+}
+
+/* A program may abort as soon as a call has failed, so the file is brought up to date first. */
+void pt_call_end(pt_traced_call *call) {
+    pantile_context *context = call->context;
+    if (!context) return;
+    context->call = call->outer;
+    pt_event event = {PT_EVENT_CALL, PT_THREAD_CALLER, call->name, call->start, .end = pt_now()};
+    pt_trace_add(context->engine.trace, event, NULL, last_failed ? last_failure.text : NULL);
+    if (call->settled) pt_timeline_update(context->timeline, last_failed);
 }
 
 static bool is_type(pantile_type type) {
@@ -61,6 +84,7 @@ static uint64_t digest_option(const pt_option *option, const pt_options *options
 bool pt_settle(pantile_context *context, const char *call, bool ok, const pt_argument *arguments, int count,
                const pt_options *options, pt_option_scope scope, pt_error *err) {
     ok = pt_check_refusal(context, err) && ok;
+    if (context->call) context->call->settled = true;
     pt_argument all[PT_MAX_ARGUMENTS];
     for (int i = 0; i < count; i++) all[i] = arguments[i];
     const pt_option *option;
@@ -140,7 +164,11 @@ pantile_status pantile_init(MPI_Comm comm, const char *options, pantile_context 
     }
     context->engine.team = team;
     *out = context;
-    if (pt_engine_start(&context->engine, &context->options, &err)) return PANTILE_OK;
+    if (pt_engine_start(&context->engine, &context->options, &err) &&
+        pt_timeline_open(&context->engine, &context->options, context->started, &context->timeline, &err)) {
+        pt_trace_since(context->engine.trace, PT_EVENT_CALL, PT_THREAD_CALLER, __func__, context->started);
+        return PANTILE_OK;
+    }
     pantile_finalize(out);
     return pt_conclude(false, &err);
 }
@@ -149,6 +177,7 @@ pantile_status pantile_finalize(pantile_context **handle) {
     if (!handle || !*handle) return PANTILE_OK;
     pantile_context *context = *handle;
     *handle = NULL;
+    double start = pt_now();
     pantile_status status = PANTILE_OK;
     for (pantile_dataset *dataset = LIST_FIRST(&context->datasets), *next; dataset; dataset = next) {
         next = LIST_NEXT(dataset, link);
@@ -161,6 +190,9 @@ pantile_status pantile_finalize(pantile_context **handle) {
     }
     pt_list_free(&context->batch);
     pt_engine_stop(&context->engine);
+    pt_trace_since(context->engine.trace, PT_EVENT_CALL, PT_THREAD_CALLER, __func__, start);
+    pt_error err;
+    if (!pt_timeline_close(&context->timeline, &err) && status == PANTILE_OK) status = pt_conclude(false, &err);
     free(context->text);
     free(context);
     return status;

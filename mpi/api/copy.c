@@ -52,6 +52,7 @@ static bool copy_cells(const pantile_array *source, const pantile_array *target,
 
 pantile_status pantile_copy(pantile_array *source, pantile_array *target) {
     if (!source || !target) return pt_missing("array");
+    PT_TRACE_CALL(target->dataset->context);
     pantile_context *context = target->dataset->context;
     pt_error err;
     pt_array from, to;

@@ -247,6 +247,7 @@ static bool prepare(pantile_dataset *dataset, const char *uri, pantile_mode mode
 pantile_status pantile_open(pantile_context *context, const char *uri, pantile_mode mode, const char *options,
                             pantile_dataset **out) {
     if (!context || !out) return pt_missing(context ? "place for the dataset" : "context");
+    PT_TRACE_CALL(context);
     pt_error err;
     int64_t serial = ++context->serials;
     pantile_dataset *dataset = calloc(1, sizeof *dataset);
@@ -292,6 +293,7 @@ pantile_status pantile_close(pantile_dataset **handle) {
     pantile_dataset *dataset = *handle;
     *handle = NULL;
     pantile_context *context = dataset->context;
+    PT_TRACE_CALL(context);
     pt_error err;
     pt_dataset_drop_iterators(dataset);
     bool writable = dataset->writable;

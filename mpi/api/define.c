@@ -167,6 +167,7 @@ static pantile_status define(const definition *d, bool ok, pantile_array **out, 
 
 pantile_status pantile_define_group(pantile_dataset *dataset, const char *name) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     definition d = begin(dataset, name, false);
     return define(&d, true, NULL, &err);
@@ -188,6 +189,7 @@ pantile_status pantile_define(pantile_dataset *dataset, const char *name, pantil
                               const int64_t *shape, const char *const *dimension_names, const char *options,
                               pantile_array **array) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     definition d = begin(dataset, name, true);
     d.type = (pt_type)type;
@@ -263,6 +265,7 @@ static bool take_after(definition *d, const pt_array *model, int64_t *source_til
 pantile_status pantile_define_like(pantile_dataset *dataset, const char *name, pantile_array *model,
                                    const char *options, pantile_array **array) {
     if (!dataset || !model) return pt_missing(dataset ? "model" : "dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_engine *engine = &dataset->context->engine;
     pt_error err;
     pt_array source;

@@ -28,8 +28,10 @@ struct pantile_context {
     pt_engine engine;
     pt_options options;
     double started;
-    char *text;      /* the last that was handed out */
-    int64_t serials; /* number datasets and layouts alike on all ranks */
+    struct pt_timeline *timeline; /* or NULL */
+    struct pt_traced_call *call;  /* with a timeline: the innermost that is running, or NULL */
+    char *text;                   /* the last that was handed out */
+    int64_t serials;              /* number datasets and layouts alike on all ranks */
     LIST_HEAD(, pantile_dataset) datasets;
     LIST_HEAD(, pantile_layout) layouts;
     LIST_HEAD(, pantile_tiles) iterators;
@@ -133,6 +135,23 @@ struct pantile_tiles {
 };
 
 /* context.c */
+
+typedef struct pt_traced_call {
+    pantile_context *context; /* NULL where there is no trace */
+    const char *name;
+    double start;
+    bool settled; /* so all ranks are in it */
+    struct pt_traced_call *outer;
+} pt_traced_call;
+
+void pt_call_begin(pt_traced_call *call, pantile_context *context, const char *name);
+void pt_call_end(pt_traced_call *call);
+
+/* Shows the rest of the block in the trace, under the function's name or the one given. */
+#define PT_TRACE_CALL(context) PT_TRACE_CALL_AS(context, __func__)
+#define PT_TRACE_CALL_AS(context, name)                                                                                \
+    __attribute__((cleanup(pt_call_end))) pt_traced_call traced_call;                                                  \
+    pt_call_begin(&traced_call, context, name)
 
 /* Ends a public call: keeps a failure's words for pantile_message. */
 pantile_status pt_conclude(bool ok, const pt_error *err);

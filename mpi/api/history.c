@@ -25,6 +25,7 @@ static bool tell(void *owner, pt_source *source, pt_error *err) {
 
 pantile_status pantile_history(pantile_dataset *dataset, const char **json) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pantile_context *context = dataset->context;
     pt_engine *engine = &context->engine;
     pt_error err;

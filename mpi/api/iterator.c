@@ -15,6 +15,7 @@ static bool keep_condition(pantile_tiles *iterator, const pt_where *where, pt_er
 
 pantile_status pantile_tiles_open(pantile_array *handle, pantile_type type, const char *text, pantile_tiles **out) {
     if (!handle || !out) return pt_missing(handle ? "place for the iterator" : "array");
+    PT_TRACE_CALL(handle->dataset->context);
     pantile_context *context = handle->dataset->context;
     pt_error err;
     pt_array array;
@@ -44,6 +45,7 @@ pantile_status pantile_tiles_open(pantile_array *handle, pantile_type type, cons
 
 pantile_status pantile_tiles_next(pantile_tiles *iterator, const void **data, int64_t *start, int64_t *count) {
     if (!iterator || !data) return pt_missing(iterator ? "place for the data" : "iterator");
+    PT_TRACE_CALL(iterator->dataset->context);
     pt_error err;
     pt_box box;
     bool ok = pt_tiles_next(iterator->tiles, data, &box, &err);
@@ -64,6 +66,7 @@ static bool free_iterator(pantile_tiles *iterator, pt_error *err) {
 pantile_status pantile_tiles_close(pantile_tiles **handle) {
     if (!handle || !*handle) return PANTILE_OK;
     pantile_dataset *dataset = (*handle)->dataset;
+    PT_TRACE_CALL(dataset->context);
     int position = (*handle)->position;
     pt_where *where = (*handle)->where;
     (*handle)->where = NULL;

@@ -47,6 +47,7 @@ pantile_status pantile_layout_boxes(pantile_context *context, int32_t ndim, int6
                                     const int64_t *counts, const int64_t *halo, const char *text,
                                     pantile_layout **out) {
     if (!context || !out) return pt_missing(context ? "place for the layout" : "context");
+    PT_TRACE_CALL(context);
     pt_error err;
     pt_options options = context->options;
     *out = NULL;
@@ -98,6 +99,7 @@ pantile_status pantile_layout_indices(pantile_context *context, int32_t ndim, co
                                       int32_t axes, int64_t count, const int64_t *indices, const char *text,
                                       pantile_layout **out) {
     if (!context || !out) return pt_missing(context ? "place for the layout" : "context");
+    PT_TRACE_CALL(context);
     pt_error err;
     pt_options options = context->options;
     pt_mesh mesh = {ndim, first_axis, .axes = axes};

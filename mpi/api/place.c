@@ -81,7 +81,7 @@ bool pt_dataset_check_root(const pantile_dataset *dataset, pt_error *err) {
                    dataset->store->name);
 }
 
-bool pt_dataset_clear_aside(pantile_dataset *dataset, pt_error *err) {
+static bool clear_aside(pantile_dataset *dataset, pt_error *err) {
     const pt_team *team = &dataset->context->engine.team;
     pt_store *store = dataset->store;
     pt_refresh_store(&dataset->context->engine, store);
@@ -92,6 +92,13 @@ bool pt_dataset_clear_aside(pantile_dataset *dataset, pt_error *err) {
         !pt_team_agree(team, part < 0 || part >= parts || store->ops->clear_aside(store, part, parts, err), err))
         return false;
     return pt_team_follow(team, team->rank != 0 || store->ops->clear_aside(store, 0, 1, err), err);
+}
+
+bool pt_dataset_clear_aside(pantile_dataset *dataset, pt_error *err) {
+    double start = pt_now();
+    bool ok = clear_aside(dataset, err);
+    pt_engine_trace(&dataset->context->engine, "remove old data", start);
+    return ok;
 }
 
 enum { ROOT_DOCUMENT, DOCUMENT, DATA };

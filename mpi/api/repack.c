@@ -185,6 +185,7 @@ static bool choose_grid(const pantile_array *handle, const char *text, pt_option
 
 pantile_status pantile_repack(pantile_array *array, const char *text) {
     if (!array) return pt_missing("array");
+    PT_TRACE_CALL(array->dataset->context);
     pantile_dataset *dataset = array->dataset;
     pt_engine *engine = &dataset->context->engine;
     pt_error err;

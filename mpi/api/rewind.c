@@ -134,6 +134,7 @@ static bool rewind_group(const rewinder *r, const char *dimension, int64_t steps
 
 pantile_status pantile_rewind(pantile_dataset *dataset, const char *group, const char *dimension, int64_t steps) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     int position = pt_dataset_position(dataset, group);
     bool ok = pt_dataset_check_writable(dataset, -1, &err) &&

@@ -76,6 +76,7 @@ bool pt_dataset_resize(pantile_dataset *dataset, int position, const int64_t *sh
 
 pantile_status pantile_resize(pantile_array *handle, const int64_t *shape) {
     if (!handle) return pt_missing("array");
+    PT_TRACE_CALL(handle->dataset->context);
     pantile_dataset *dataset = handle->dataset;
     pt_error err;
     pt_array array;

@@ -7,6 +7,8 @@
 static const pt_stats *own_stats(pantile_context *context) {
     pt_engine_count_exchanges(&context->engine);
     context->engine.stats.of[PT_STAT_PEAK_MEMORY] = (double)context->engine.pool.peak;
+    if (context->engine.trace)
+        context->engine.stats.of[PT_STAT_EVENTS_DROPPED] = (double)pt_trace_dropped(context->engine.trace);
     return &context->engine.stats;
 }
 
@@ -110,6 +112,7 @@ static bool hand_out_report(pantile_context *context, bool as_json, const char *
 
 pantile_status pantile_statistics(pantile_context *context, const char *form, const char **text) {
     if (!context) return pt_missing("context");
+    PT_TRACE_CALL(context);
     pt_error err;
     bool as_json = form && !strcmp(form, "json");
     bool ok = (text && (as_json || (form && !strcmp(form, "table")))) ||

@@ -29,6 +29,9 @@ static pantile_status run(pantile_context *context, pt_strings_task task, operan
     if (given.result_field && given.result_field != given.field) *given.result_field = (pt_field){0};
     if (given.result && given.result != given.strings) *given.result = (pt_column){0};
     if (!context) return pt_missing("context");
+    PT_TRACE_CALL_AS(context, task.verb == PT_STRINGS_SPLIT   ? "pantile_strings_split"
+                              : task.verb == PT_STRINGS_COUNT ? "pantile_strings_count"
+                                                              : "pantile_strings_replace");
     if (!given.field || !given.field->release || !given.strings || !given.strings->release)
         return pt_missing("schema or the array");
     if (!given.result_field || !given.result) return pt_missing("place for the result");
@@ -44,7 +47,8 @@ static pantile_status run(pantile_context *context, pt_strings_task task, operan
     task.first_row = options.first_row;
 
     pt_engine *engine = &context->engine;
-    pt_crew crew = {engine->compute, engine->compute_threads, &engine->pool, .kernel = options.simd ? 0 : INT32_MAX};
+    pt_crew crew = {engine->compute, engine->compute_threads, &engine->pool, .kernel = options.simd ? 0 : INT32_MAX,
+                    .trace = engine->trace};
     pt_pool_charge(&engine->pool, -context->strings_reserve);
     ok = pt_strings_run(&crew, &task, given.field, given.strings, given.result_field, given.result, err);
     reserve_scratch(context);

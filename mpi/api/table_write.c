@@ -108,6 +108,7 @@ static bool lend_rows(void *from, pt_column *batch, pt_error *err) {
 pantile_status pantile_table_append(pantile_dataset *dataset, const struct ArrowSchema *schema,
                                     const struct ArrowArray *rows, const char *options) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     call c = {"table_append", dataset, options, .rows = {schema, lend_rows, .from = &(loan){schema, rows}}};
     return end(dataset, add_rows(&c, true, &err), &err);
@@ -146,6 +147,7 @@ static bool write_stream(call c, struct ArrowArrayStream *stream, bool ok, pt_er
 
 pantile_status pantile_table_write(pantile_dataset *dataset, struct ArrowArrayStream *stream, const char *options) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     return end(dataset, write_stream((call){"table_write", dataset, .text = options}, stream, true, &err), &err);
 }
@@ -157,6 +159,7 @@ static bool fail_as(pantile_status status, pt_error *err) {
 pantile_status pantile_table_copy(int32_t count, pantile_array *const *columns, pantile_dataset *target,
                                   const char *options) {
     if (!target || count < 1 || !columns || !*columns) return pt_missing(target ? "first column" : "target");
+    PT_TRACE_CALL(target->context);
     pt_error err;
     pantile_dataset *source = columns[0]->dataset;
     if (source->context != target->context)

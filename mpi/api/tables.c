@@ -129,6 +129,7 @@ static int get_schema(struct ArrowArrayStream *handle, struct ArrowSchema *schem
 static int get_next(struct ArrowArrayStream *handle, struct ArrowArray *batch) {
     pt_table_stream *stream = handle->private_data;
     pt_error err;
+    PT_TRACE_CALL_AS(stream->batches ? stream->dataset->context : NULL, "ArrowArrayStream.get_next");
     *batch = (pt_column){0};
     if (stream->batches && !pt_batches_next(stream->batches, batch, &err))
         stream->dataset->context->refusal = stream->error = err;
@@ -154,6 +155,7 @@ pantile_status pantile_table_stream(int32_t count, pantile_array *const *columns
                                     struct ArrowArrayStream *out) {
     if (out) *out = (struct ArrowArrayStream){0};
     if (count < 1 || !columns || !*columns) return pt_missing("first column");
+    PT_TRACE_CALL(columns[0]->dataset->context);
     pt_error err;
     pt_batches *batches;
     pt_table_stream *stream = calloc(1, sizeof *stream);
@@ -177,6 +179,7 @@ int64_t pantile_table_position(const struct ArrowArrayStream *handle) {
 
 pantile_status pantile_table_end(pantile_dataset *dataset) {
     if (!dataset) return pt_missing("dataset");
+    PT_TRACE_CALL(dataset->context);
     pt_error err;
     pt_argument argument = {"dataset", (uint64_t)dataset->serial};
     return pt_conclude(pt_settle(dataset->context, "table_end", true, &argument, 1, NULL, 0, &err) &&
@@ -209,6 +212,7 @@ pantile_status pantile_table_read(int32_t count, pantile_array *const *columns, 
     if (schema) *schema = (pt_field){0};
     if (rows) *rows = (pt_column){0};
     if (count < 1 || !columns || !*columns) return pt_missing("first column");
+    PT_TRACE_CALL(columns[0]->dataset->context);
     pantile_dataset *dataset = columns[0]->dataset;
     pt_engine *engine = &dataset->context->engine;
     pt_error err;

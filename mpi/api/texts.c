@@ -139,6 +139,7 @@ static bool hand_out_lines(pantile_context *context, const pt_array *array, cons
 
 pantile_status pantile_read_text(pantile_array *handle, const char **lines) {
     if (!handle) return pt_missing("array");
+    PT_TRACE_CALL(handle->dataset->context);
     pantile_context *context = handle->dataset->context;
     pt_error err;
     pt_array array;

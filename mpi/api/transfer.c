@@ -137,6 +137,11 @@ static pantile_status submit(pt_transfer transfer) {
     if (!transfer.array) return pt_missing("array");
     pantile_context *context = transfer.array->dataset->context;
     pt_error err;
+    static const char *const names[] = {[PT_DO_READ] = "pantile_read",
+                                        [PT_DO_WRITE] = "pantile_write",
+                                        [PT_DO_APPEND] = "pantile_append",
+                                        [PT_DO_APPEND_ROWS] = "pantile_append_rows"};
+    PT_TRACE_CALL_AS(context, names[transfer.verb]);
     if (!context->in_batch) return run(context, &transfer, 1, true, &err);
     pt_transfer *entry = pt_list_add(&context->batch, 1, &context->batch_error);
     if (entry) *entry = transfer;
@@ -184,6 +189,7 @@ pantile_status pantile_batch_begin(pantile_context *context) {
 
 pantile_status pantile_batch_end(pantile_context *context) {
     if (!context) return pt_missing("context");
+    PT_TRACE_CALL(context);
     pt_error err = context->batch_error;
     if (!context->in_batch) pt_error_set(&err, PT_E_STATE, "no batch is open");
     context->in_batch = false;

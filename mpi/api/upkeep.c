@@ -91,6 +91,7 @@ static bool check_options(const pt_options *options, pt_error *err) {
 static pantile_status keep_up(pantile_dataset *dataset, const task *t, const char *text, const char **report) {
     if (!dataset) return pt_missing("dataset");
     pantile_context *context = dataset->context;
+    PT_TRACE_CALL_AS(context, t->scope == PT_FOR_VACUUM ? "pantile_vacuum" : "pantile_consolidate");
     pt_upkeep u = {dataset, &context->engine.team, .own = pt_source_alone(&context->engine, dataset->store)};
     pt_options_default(&u.options); /* a codec for new arrays is no wish to code this one anew */
     pt_error err;

@@ -25,12 +25,14 @@ static void line_up(chore_line *line, pt_chore *chore) {
 }
 
 static void run_chore(pt_engine *worker, pt_chore *chore) {
+    double start = pt_now();
     worker->stats = (pt_stats){0};
     worker->pool.limit = worker->least_memory = chore->allowance;
     chore->ok = chore->run(chore, worker, &chore->error);
     pt_pool_shrink_cache(&worker->pool, 0);
     pt_engine_count_exchanges(worker);
     chore->stats = worker->stats;
+    pt_engine_trace(worker, "background output", start);
 }
 
 static void *serve(void *argument) {
@@ -75,6 +77,7 @@ bool pt_backstage_start(pt_engine *engine, const pt_options *options, pt_error *
     pt_team_join(&self->engine.team, MPI_COMM_NULL);
     bool ok = pt_engine_start(&self->engine, &own, err);
     self->engine.is_worker = true;
+    self->engine.trace = engine->trace;
     self->engine.stores.leads = false;
     self->engine.stores.budget = engine->stores.budget;
     ok = ok && pt_thread_start(&self->thread, "pantile-behind", serve, self, err);
@@ -128,7 +131,7 @@ bool pt_backstage_collect(pt_engine *engine, bool wait) {
     pt_chore *chore = self->done.first;
     self->done.first = NULL;
     pthread_mutex_unlock(&self->lock);
-    pt_engine_time(engine, PT_STAT_WAIT_SECONDS, start);
+    if (wait) pt_engine_time_wait(engine, PT_EVENT_WAIT, "wait for the background", start);
     for (pt_chore *next; chore; chore = next) {
         next = chore->next;
         chore->stats.of[PT_STAT_WAIT_SECONDS] = 0; /* that tells how long the caller waited */

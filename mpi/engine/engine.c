@@ -99,6 +99,51 @@ void pt_engine_stop(pt_engine *engine) {
     pt_team_leave(&engine->team);
 }
 
+static int own_thread(const pt_engine *engine) {
+    return engine->is_worker ? PT_THREAD_BACKGROUND : PT_THREAD_CALLER;
+}
+
+void pt_engine_trace(const pt_engine *engine, const char *name, double since) {
+    pt_trace_since(engine->trace, PT_EVENT_STAGE, own_thread(engine), name, since);
+}
+
+static void spend(pt_engine *engine, pt_stat stage, pt_event event) {
+    engine->stats.of[stage] += event.end - event.start;
+    event.thread += own_thread(engine);
+    if (engine->trace) pt_trace_add(engine->trace, event, NULL, NULL);
+}
+
+void pt_engine_time(pt_engine *engine, pt_stat stage, double since) {
+    pt_event_kind kind = stage == PT_STAT_WAIT_SECONDS ? PT_EVENT_WAIT : PT_EVENT_STAGE;
+    spend(engine, stage, (pt_event){kind, 0, pt_stage_name(stage), since, .end = pt_now()});
+}
+
+void pt_engine_time_wait(pt_engine *engine, pt_event_kind kind, const char *name, double since) {
+    spend(engine, PT_STAT_WAIT_SECONDS, (pt_event){kind, 0, name, since, .end = pt_now()});
+}
+
+void pt_engine_time_work(pt_engine *engine, pt_stat stage, const pt_work *work) {
+    spend(engine, stage, (pt_event){PT_EVENT_STAGE, work->thread, pt_stage_name(stage), work->start, .end = work->end});
+}
+
+void pt_engine_time_request(pt_engine *engine, pt_stat stage, const pt_errand *errand) {
+    const pt_work *work = &errand->work;
+    const pt_request *request = &errand->request;
+    engine->stats.of[stage] += work->end - work->start;
+    if (!engine->trace) return;
+    char object[1024] = "";
+    const char *key = request->key ? request->key : "";
+    pt_text_append(object, sizeof object, "%s%s%s%s", request->store->name, request->in_parent ? "/.." : "",
+                   *key ? "/" : "", key);
+    pt_event event = {request->store->ops->complete ? PT_EVENT_FLIGHT : PT_EVENT_REQUEST,
+                      engine->io_threads ? PT_THREAD_IO + work->thread : own_thread(engine),
+                      pt_request_name(request->kind),
+                      work->start,
+                      work->end,
+                      request->moved};
+    pt_trace_add(engine->trace, event, object, request->status == PT_OK ? NULL : request->cause);
+}
+
 void pt_engine_count_exchanges(pt_engine *engine) {
     pt_engine_count(engine, PT_STAT_REQUESTS, atomic_exchange(&engine->stores.exchanges, 0));
     pt_engine_count(engine, PT_STAT_RETRIES, atomic_exchange(&engine->stores.retries, 0));

@@ -26,7 +26,8 @@ typedef struct {
     bool is_worker;          /* this is the engine of one: its rank briefs its stores, and has checked its budget */
     bool has_background;     /* all ranks may have such a worker */
     pt_stats stats;
-    unsigned flows; /* collective ones so far */
+    pt_trace *trace; /* or NULL */
+    unsigned flows;  /* collective ones so far */
 
     void (*on_progress)(void *user, double fraction);
     void *progress_user;
@@ -41,9 +42,14 @@ static inline void pt_engine_count(pt_engine *engine, pt_stat stat, int64_t amou
     engine->stats.of[stat] += (double)amount;
 }
 
-static inline void pt_engine_time(pt_engine *engine, pt_stat stat, double since) {
-    engine->stats.of[stat] += pt_now() - since;
-}
+/* These three show what the engine's own thread did until now in the trace. The last two also count the time. */
+void pt_engine_trace(const pt_engine *engine, const char *name, double since);
+void pt_engine_time(pt_engine *engine, pt_stat stage, double since);
+void pt_engine_time_wait(pt_engine *engine, pt_event_kind kind, const char *name, double since);
+
+/* The same for work that has ended, on any of its threads. */
+void pt_engine_time_work(pt_engine *engine, pt_stat stage, const pt_work *work);
+void pt_engine_time_request(pt_engine *engine, pt_stat stage, const pt_errand *errand);
 
 /* Takes over what the remote stores have counted. */
 void pt_engine_count_exchanges(pt_engine *engine);

@@ -6,6 +6,7 @@
 #include "mpi/engine/post.h"
 
 #define USEFUL_MEMORY (48 * PT_MIB) /* running further ahead of other ranks would only fault pages in */
+#define NOTABLE_SECONDS 20e-6
 
 enum { MOST_JOBS = 2048, MOST_MESSAGES = 256, POLL_MICROSECONDS = 20, SLEEP_MICROSECONDS = 2000 };
 
@@ -180,7 +181,7 @@ void pt_job_compute(pt_job *job, pt_computation computation, pt_stat stage) {
 
 static void computation_ended(pt_flow *flow, pt_job *job) {
     flow->computations--;
-    flow->engine->stats.of[job->stage] += job->work.seconds;
+    pt_engine_time_work(flow->engine, job->stage, &job->work);
     if (job->failed_thread >= 0 && !has_stopped(flow)) flow->error = flow->thread[job->failed_thread].error;
     pt_job_release(job);
 }
@@ -216,7 +217,7 @@ static void request_ended(pt_flow *flow, pt_job_request *io) {
     flow->requests--;
     flow->request_bytes -= io->weight;
     bool reads = request->kind < PT_REMOVE;
-    engine->stats.of[reads ? PT_STAT_FETCH_SECONDS : PT_STAT_STORE_SECONDS] += io->errand.work.seconds;
+    pt_engine_time_request(engine, reads ? PT_STAT_FETCH_SECONDS : PT_STAT_STORE_SECONDS, &io->errand);
     pt_engine_count(engine, PT_STAT_REQUESTS, !request->store->ops->complete);
     pt_engine_count(engine, reads ? PT_STAT_BYTES_FETCHED : PT_STAT_BYTES_STORED, request->moved);
     pt_engine_count(engine, PT_STAT_OBJECTS_STORED, request->kind == PT_FINISH && request->status == PT_OK);
@@ -303,15 +304,25 @@ static void idle(pt_flow *flow) {
     flow->stalled = !listens && !flow->computations && !flow->requests;
     bool codes = scratch_size(&flow->needs.coder) > 0; /* then the buffers are being used already */
     if (flow->stalled || (!codes && pt_pool_warm(&flow->engine->pool))) return;
+    const char *cause = flow->computations ? "wait for threads"
+                        : flow->requests   ? "wait for requests"
+                                           : "wait for messages";
     double start = pt_now();
     sleep_on(flow, listens ? POLL_MICROSECONDS : SLEEP_MICROSECONDS);
-    pt_engine_time(flow->engine, PT_STAT_WAIT_SECONDS, start);
+    pt_engine_time_wait(flow->engine, PT_EVENT_NAP, cause, start);
+}
+
+/* MPI copies messages while it is asked about them. */
+static void poll_post(pt_flow *flow) {
+    double start = flow->engine->trace ? pt_now() : 0;
+    if (!pt_post_poll(flow->post, message_ended)) flow->stopped = true;
+    if (flow->engine->trace && pt_now() - start > NOTABLE_SECONDS) pt_engine_trace(flow->engine, "messages", start);
 }
 
 bool pt_flow_turn(pt_flow *flow, bool wait) {
     pt_lanes_poll(flow->engine->lanes, 0);
     collect(flow, 0);
-    if (flow->post && !pt_post_poll(flow->post, message_ended)) flow->stopped = true;
+    if (flow->post) poll_post(flow);
     for (pt_job_request *io = flow->moving; io; io = io->next_moving) io->moved(io);
     bool advanced = flow->first_ready != NULL;
     run_steps(flow);
@@ -386,7 +397,7 @@ bool pt_flow_close(pt_flow **handle, pt_error *err) {
     while (flow->computations || flow->requests) sleep_on(flow, help(flow) ? 0 : SLEEP_MICROSECONDS);
     free_flow(flow);
     if (collective) ok = pt_team_agree(&engine->team, ok, err);
-    pt_engine_time(engine, PT_STAT_WAIT_SECONDS, start);
+    pt_engine_time_wait(engine, PT_EVENT_WAIT, "wait for the end", start);
     return ok;
 }
 

@@ -49,7 +49,7 @@ static void line_up(line *queue, pt_work *work) {
 /* The functions below that take a lane are called with the lock held, and let go of it while they work. */
 
 static void hand_back(lane *own, pt_errand *errand, bool remote) {
-    errand->work.seconds += pt_now();
+    errand->work.end = pt_now();
     if (errand->work.inbox) pt_inbox_put(errand->work.inbox, &errand->work);
     pthread_mutex_lock(&own->lanes->lock);
     own->load -= remote;
@@ -64,9 +64,10 @@ static bool submit_first(lane *own, line *queue) {
     pthread_mutex_unlock(&own->lanes->lock);
     pt_request *request = &errand->request;
     bool remote = queue == &own->waiting, wanted = !*request->abandoned;
-    errand->work.seconds = -pt_now();
+    errand->work.thread = (int)(own - own->lanes->all);
+    errand->work.start = pt_now();
     request->owner = errand;
-    if (wanted) request->store->ops->submit(request->store, (int)(own - own->lanes->all), request);
+    if (wanted) request->store->ops->submit(request->store, errand->work.thread, request);
     if (wanted && remote) {
         errand->work.next = own->flying;
         own->flying = &errand->work;

@@ -5,7 +5,7 @@
 #include "drivers/store/store.h"
 #include "lib/run/workers.h"
 
-/* Its work goes to its inbox when the request has ended, and is never run. */
+/* Its work goes to its inbox when the request has ended, and is never run. Its thread is the lane. */
 typedef struct {
     pt_work work;
     pt_request request;

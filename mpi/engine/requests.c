@@ -86,7 +86,10 @@ bool pt_brief_store_keeping(pt_engine *engine, pt_store *store, pt_kept_briefing
     pt_refresh_store(engine, store);
     if (!store->ops->brief || engine->is_worker) return true;
     *kept = (pt_kept_briefing){0};
-    if (!pt_team_follow(team, team->rank != 0 || store->ops->brief(store, kept->bytes, err), err)) return false;
+    double start = pt_now();
+    bool ok = team->rank != 0 || store->ops->brief(store, kept->bytes, err);
+    if (team->rank == 0) pt_engine_trace(engine, "credentials and lease", start);
+    if (!pt_team_follow(team, ok, err)) return false;
     pt_team_broadcast(team, kept->bytes, sizeof kept->bytes);
     kept->time = pt_now();
     return pt_team_agree(team, team->rank == 0 || pt_brief_from(kept, store, err), err);

@@ -7,6 +7,7 @@
 
 #include "lib/base/limits.h"
 #include "lib/base/text.h"
+#include "lib/run/workers.h"
 
 enum { EAGER_TURNS = 64, LONGEST_PAUSE_NS = 500000 };
 
@@ -40,7 +41,9 @@ void pt_team_wait(MPI_Request *request) {
 
 static void complete(const pt_team *team, MPI_Request *request) {
     pt_team_count(team);
+    double start = team->trace ? pt_now() : 0;
     pt_team_wait(request);
+    pt_trace_since(team->trace, PT_EVENT_WAIT, PT_THREAD_CALLER, "wait for ranks", start);
 }
 
 static void reduce_all(const pt_team *team, int64_t *values, int count, MPI_Op operation) {

@@ -6,11 +6,13 @@
 #include <mpi.h>
 
 #include "lib/run/pool.h"
+#include "lib/run/trace.h"
 
 typedef struct {
     MPI_Comm comm;
     int rank, size;
     double *collectives; /* NULL, or where they are counted */
+    pt_trace *trace;     /* or NULL */
 } pt_team;
 
 static inline void pt_team_count(const pt_team *team) {
