@@ -7,6 +7,7 @@
 #define WIDE __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2")))
 
 enum { STREAMS = 4, LANES = STREAMS * PT_LITERAL_FRAMES, SYMBOLS = 256, LONGEST = 11, VECTOR = 64, WORD = 8 };
+enum { SQUARE = 16 }; /* a vector's parts of 32 bits */
 enum { ROUND = 5 /* codes that one load holds */, ROWS = ROUND * VECTOR, FEWEST_LITERALS = 2048 };
 enum { QUARTERS = 4 /* of the lanes, as words */, LEAST_END = 2 * WORD /* which is before any stream */ };
 enum { AT_FLAGS = 4, AT_BLOCK = 6, AT_SECTION = 9, AT_LITERALS = 12 }; /* in a frame that is made here */
@@ -218,8 +219,9 @@ WIDE static inline void advance(__m256i *ends, __m512i *words, const __m512i *ah
     }
 }
 
-/* Each row has a rank for each lane. A lane stays where it is after its last code, or near the buffer's start. */
-WIDE static void decode_rows(batch *b, const uint8_t *base, int done, uint8_t (*rows)[LANES]) {
+/* Each row has a rank for each lane, in its low byte. A lane stays where it is after its last code, or near the
+ * buffer's start. */
+WIDE static void decode_rows(batch *b, const uint8_t *base, int done, __m512i *rows) {
     __m256i ends[QUARTERS];
     __m512i words[QUARTERS], ahead[QUARTERS], bits[4];
     memcpy(ends, b->ends, sizeof ends);
@@ -230,6 +232,8 @@ WIDE static void decode_rows(batch *b, const uint8_t *base, int done, uint8_t (*
         int turn = row / ROUND; /* the processor does not follow this many streams backwards */
         for (int line = 0; line < 3; line++)
             __builtin_prefetch(base + pt_max(0, b->ends[turn % LANES] - VECTOR * (5 + line + 3 * (turn / LANES))));
+        for (int line = 0; line < 3; line++)
+            __builtin_prefetch(b->out[turn % LANES] + done + VECTOR * (line + 3 * (turn / LANES)), 1);
         load_words(base, ends, 2 * WORD, ahead);
         split_words(words, bits);
         drop_bits(bits, used);
@@ -237,8 +241,7 @@ WIDE static void decode_rows(batch *b, const uint8_t *base, int done, uint8_t (*
         for (int i = 0; i < ROUND; i++) {
             __m512i entry = entry_for(b, shortest, bits[0]);
             __m512i code = _mm512_shldv_epi16(_mm512_setzero_si512(), bits[0], entry);
-            _mm256_storeu_si256((void *)rows[row + i],
-                                _mm512_cvtepi16_epi8(_mm512_add_epi16(code, _mm512_srli_epi16(entry, 8))));
+            rows[row + i] = _mm512_add_epi16(code, _mm512_srli_epi16(entry, 8));
             drop_bits(bits, entry);
             used = _mm512_mask_add_epi16(used, _mm512_test_epi16_mask(left, left), used, entry);
             left = _mm512_subs_epu16(left, one);
@@ -250,28 +253,51 @@ WIDE static void decode_rows(batch *b, const uint8_t *base, int done, uint8_t (*
     _mm512_storeu_si512(b->used, used);
 }
 
-/* Five sortings into even and odd bytes turn a vector's worth of rows into a vector for each lane. */
-WIDE static void put_symbols(const batch *b, int done, __m512i *rows) {
-    uint8_t evens[VECTOR];
-    for (int i = 0; i < VECTOR; i++) evens[i] = (uint8_t)(2 * i);
-    __m512i even = _mm512_loadu_si512(evens), odd = _mm512_add_epi8(even, _mm512_set1_epi8(1)), other[LANES];
-    __m512i *from = rows, *to = other;
-    for (int sorted = 1; sorted < LANES; sorted *= 2) {
-        for (int i = 0; i < LANES / 2; i++) {
-            to[i] = _mm512_permutex2var_epi8(from[2 * i], even, from[2 * i + 1]);
-            to[LANES / 2 + i] = _mm512_permutex2var_epi8(from[2 * i], odd, from[2 * i + 1]);
+WIDE static inline __m512i pair_rows(const __m512i *rows) {
+    return _mm512_mask_mov_epi8(rows[0], 0xAAAAAAAAAAAAAAAA, _mm512_slli_epi16(rows[1], 8));
+}
+
+/* Four sortings into even and odd transpose it. Shuffles of 32 bits take half the time of those of bytes. */
+WIDE static inline void transpose(__m512i *square) {
+    __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30), sorted[SQUARE];
+    __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+#pragma GCC unroll 4
+    for (int done = 1; done < SQUARE; done *= 2) {
+#pragma GCC unroll 8
+        for (int i = 0; i < SQUARE / 2; i++) {
+            sorted[i] = _mm512_permutex2var_epi32(square[2 * i], even, square[2 * i + 1]);
+            sorted[SQUARE / 2 + i] = _mm512_permutex2var_epi32(square[2 * i], odd, square[2 * i + 1]);
         }
-        from = to;
-        to = to == other ? rows : other;
+#pragma GCC unroll 16
+        for (int i = 0; i < SQUARE; i++) square[i] = sorted[i];
     }
-    for (int lane = 0; lane < LANES; lane++) {
-        int left = b->counts[lane] - done;
-        if (left <= 0) continue;
-        const __m512i *symbols = (const void *)b->symbols[lane / STREAMS];
-        __m512i low = _mm512_permutex2var_epi8(symbols[0], from[lane], symbols[1]);
-        __m512i high = _mm512_permutex2var_epi8(symbols[2], from[lane], symbols[3]);
-        _mm512_mask_storeu_epi8(b->out[lane] + done, left < VECTOR ? ((uint64_t)1 << left) - 1 : UINT64_MAX,
-                                _mm512_mask_mov_epi8(low, _mm512_movepi8_mask(from[lane]), high));
+}
+
+WIDE static inline void put_lane(const batch *b, int lane, int done, __m512i ranks) {
+    int left = b->counts[lane] - done;
+    if (left <= 0) return;
+    const __m512i *symbols = (const void *)b->symbols[lane / STREAMS];
+    __m512i low = _mm512_permutex2var_epi8(symbols[0], ranks, symbols[1]);
+    __m512i high = _mm512_permutex2var_epi8(symbols[2], ranks, symbols[3]);
+    _mm512_mask_storeu_epi8(b->out[lane] + done, left < VECTOR ? ((uint64_t)1 << left) - 1 : UINT64_MAX,
+                            _mm512_mask_mov_epi8(low, _mm512_movepi8_mask(ranks), high));
+}
+
+/* Turns a vector's worth of rows into a vector for each lane. Unpacking gives a square the streams of every other
+ * frame.
+ */
+WIDE static void put_symbols(const batch *b, int done, const __m512i *rows) {
+    __m512i squares[2][SQUARE];
+    for (int i = 0; i < SQUARE; i++) {
+        __m512i first = pair_rows(rows + 4 * i), second = pair_rows(rows + 4 * i + 2);
+        squares[0][i] = _mm512_unpacklo_epi16(first, second);
+        squares[1][i] = _mm512_unpackhi_epi16(first, second);
+    }
+    for (int half = 0; half < 2; half++) {
+        transpose(squares[half]);
+#pragma GCC unroll 16
+        for (int i = 0; i < SQUARE; i++)
+            put_lane(b, (2 * (i / STREAMS) + half) * STREAMS + i % STREAMS, done, squares[half][i]);
     }
 }
 
@@ -297,9 +323,9 @@ void pt_unpack_literals(const pt_kernels *kernels, pt_bytes *frames, int count, 
     }
     if (literals <= (int64_t)b.most * LANES * 5 / 8) return; /* idle lanes take as long as busy ones */
     for (int done = 0; done < b.most; done += ROWS) {
-        _Alignas(VECTOR) uint8_t rows[ROWS][LANES];
+        __m512i rows[ROWS];
         decode_rows(&b, base, done, rows);
-        for (int row = 0; row < ROWS; row += VECTOR) put_symbols(&b, done + row, (void *)rows[row]);
+        for (int row = 0; row < ROWS; row += VECTOR) put_symbols(&b, done + row, rows + row);
     }
     for (int lane = 0; lane < STREAMS * count; lane++)
         if (b.ends[lane] != b.starts[lane] || b.used[lane]) sizes[lane / STREAMS] = 0;

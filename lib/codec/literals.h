@@ -5,7 +5,8 @@
 
 #include "lib/codec/coder.h"
 
-enum { PT_LITERAL_FRAMES = 8, PT_LITERAL_ROOM = 65 * 1024 /* for each */ };
+/* The room for each is such that no two start in the same sets of the cache. */
+enum { PT_LITERAL_FRAMES = 8, PT_LITERAL_ROOM = 65 * 1024 + 512 };
 
 /* Whether the next call does anything on this processor. */
 bool pt_literals_run(const pt_kernels *kernels);
