@@ -37,6 +37,11 @@ build() {
     cmake --build "$folder" --parallel "$(nproc)"
 }
 
+# Makes the builds that follow share the objects that they have in common.
+use_ccache() {
+    export CMAKE_C_COMPILER_LAUNCHER=ccache CCACHE_DIR=${CCACHE_DIR:-$root/build-ccache}
+}
+
 # python_packages REQUIREMENTS_FILE: installs them in the environment of $python, which is made where it is missing.
 python=$root/build-venv/bin/python
 python_packages() {

@@ -34,3 +34,8 @@ endforeach()
 # test_install.py builds this; the target tells clang-tidy how.
 add_executable(consumer EXCLUDE_FROM_ALL consumer/model.c)
 target_link_libraries(consumer pantile)
+
+# Likewise for perf/kernels/count.py.
+file(GLOB kernel_programs CONFIGURE_DEPENDS ../perf/kernels/*.c)
+add_library(kernel_programs OBJECT EXCLUDE_FROM_ALL ${kernel_programs})
+target_link_libraries(kernel_programs pantile_lib)
