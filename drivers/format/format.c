@@ -21,10 +21,15 @@ const pt_format *pt_format_at(int index) {
 }
 
 static bool has_suffix(const char *uri, const char *suffix) {
-    if (!suffix) return false;
     size_t end = strlen(uri), length = strlen(suffix);
     while (end > 0 && uri[end - 1] == '/') end--;
     return end >= length && !strncasecmp(uri + end - length, suffix, length);
+}
+
+static bool has_suffix_of(const char *uri, const pt_format *format) {
+    for (const char *const *other = format->other_suffixes; other && *other; other++)
+        if (has_suffix(uri, *other)) return true;
+    return has_suffix(uri, format->suffix);
 }
 
 const pt_format *pt_format_for(const char *name, const char *uri, pt_error *err) {
@@ -32,8 +37,7 @@ const pt_format *pt_format_for(const char *name, const char *uri, pt_error *err)
     for (int i = 0; i < PT_COUNT(formats); i++) {
         const pt_format *format = formats[i];
         if (!format->suffix) continue;
-        bool meant = *name ? !strcasecmp(name, format->name)
-                           : has_suffix(uri, format->suffix) || has_suffix(uri, format->other_suffix);
+        bool meant = *name ? !strcasecmp(name, format->name) : has_suffix_of(uri, format);
         if (meant && format->lacks) {
             pt_error_set(err, PT_E_UNSUPPORTED, "the format '%s' needs %s, which this build lacks", format->name,
                          format->lacks);

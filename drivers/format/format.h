@@ -86,13 +86,25 @@ typedef struct pt_summary_blocks pt_summary_blocks;
 
 /* Errors from the calls that take a pt_source name the object. To the others the engine adds its name. */
 typedef struct {
-    const char *name, *suffix; /* the suffix is NULL for a format that cannot be written */
-    const char *other_suffix;  /* or NULL */
-    const char *lacks;         /* NULL, or the library without which this build can only recognise it */
+    const char *name, *suffix;         /* the suffix is NULL for a format that cannot be written */
+    const char *const *other_suffixes; /* NULL, or up to a NULL */
+    const char *lacks;                 /* NULL, or the library without which this build can only recognise it */
 
     /* Fills the empty catalog. Where the store does not hold this format it succeeds with `recognised` false.
      * A damaged dataset fails with `recognised` true. */
     bool (*open)(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised, pt_error *err);
+    /* NULL, or a cheap look that comes before any `open` where no suffix tells the format. It leaves `recognised` as it
+     * is for what it does not find. */
+    bool (*open_bare)(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised, pt_error *err);
+    /* NULL, or opens many files as one dataset. On the rank that leads, `keys` are theirs, each ending in a zero byte.
+     * With `sifts` they were found and not named, so they are put in order, and strangers are left out. If that is all
+     * of them, the catalog stays empty. */
+    bool (*open_files)(pt_catalog *catalog, pt_source *source, const char *keys, int64_t size, bool sifts,
+                       pt_error *err);
+    /* With that: the keys of an opened dataset's files in turn, then NULL. */
+    const char *(*file)(const pt_catalog *catalog, int index);
+    /* NULL, or adds what is particular to the format to an array's description. False when out of memory. */
+    bool (*describe)(const pt_node *array, json_object *description);
 
     /* Reading. The key, of less than PT_MAX_KEY bytes, names the object that holds a group. */
     void (*key)(const pt_node *array, const int64_t *group, char *key);
@@ -126,6 +138,7 @@ typedef struct {
     bool one_object;  /* a dataset is one object, and not a folder */
     /* With groups: the names of a node's documents, up to a NULL. Every node that is written has the first. */
     const char *const *document_names;
+    const char *root_folder; /* NULL, or the folder without whose objects there is no dataset */
 
     /* Either each group is an object, which one rank writes whole: */
     void (*index_clear)(const pt_node *array, uint8_t *index);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "drivers/format/parquet/parquet.h"
 #include "mpi/engine/requests.h"
 
 #define LONGEST_LIST (4 * PT_MIB)
@@ -290,8 +291,8 @@ static bool find_and_open(finder *f, const char *uri, pt_error *err) {
     if (kind != FOLDER) f->is_table = has_name(f, pt_parquet_has_suffix) && !has_name(f, pt_archive_has_suffix);
     pt_team_broadcast(team, &f->is_table, sizeof f->is_table);
     /* Hive's files have no suffix. */
-    return pt_read_archive(f->dataset, &wish, f->is_table, err) &&
-           (f->dataset->format || f->is_table || pt_read_archive(f->dataset, &wish, true, err)) &&
+    return pt_read_archive(f->dataset, &wish, f->is_table ? &pt_parquet_format : NULL, err) &&
+           (f->dataset->format || f->is_table || pt_read_archive(f->dataset, &wish, &pt_parquet_format, err)) &&
            (f->dataset->format || kind == FOLDER ||
             pt_fail(err, PT_E_NOT_FOUND, "there is no dataset at %s, and no NetCDF, HDF5 or Parquet file matches it",
                     uri));
@@ -308,7 +309,7 @@ bool pt_open_archive(pantile_dataset *dataset, const char *uri, pt_error *err) {
 /* The full names of its files in turn, then NULL. */
 static const char *file_of(const pantile_dataset *archive, int index, char name[PATH_MAX]) {
     if (archive->format == &pt_archive_format) return pt_archive_file(&archive->catalog, index);
-    const char *key = pt_parquet_file(&archive->catalog, index);
+    const char *key = archive->format->file(&archive->catalog, index);
     if (key) snprintf(name, PATH_MAX, "%s%s%s", archive->store->name, *key ? "/" : "", key);
     return key ? name : NULL;
 }

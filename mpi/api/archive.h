@@ -3,7 +3,6 @@
 #define PT_API_ARCHIVE_H
 
 #include "drivers/format/archive/archive.h"
-#include "drivers/format/parquet/parquet.h"
 #include "mpi/api/handles.h"
 
 /* A list has a name on each line. */
@@ -18,7 +17,9 @@ PT_MUST_USE bool pt_open_archive(pantile_dataset *dataset, const char *uri, pt_e
 /* Refuses to overwrite a file of an open archive or table, or a folder with one. */
 PT_MUST_USE bool pt_check_spares_archive(const pantile_dataset *target, const pantile_dataset *archive, pt_error *err);
 
-/* metadata.c: collective. As pt_read_catalog, into the dataset. */
-PT_MUST_USE bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, bool is_table, pt_error *err);
+/* metadata.c: collective. As pt_read_catalog, into the dataset, by a format's `open_files`, or with NULL as an archive.
+ */
+PT_MUST_USE bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, const pt_format *format,
+                                 pt_error *err);
 
 #endif

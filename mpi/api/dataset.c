@@ -108,7 +108,7 @@ static bool start_packing(pantile_dataset *dataset, pt_error *err) {
 static bool may_be_many_files(const pantile_dataset *dataset) {
     pt_error unknown;
     const pt_format *guess = pt_format_for("", dataset->store->name, &unknown);
-    return !dataset->writable && (!guess || guess == &pt_parquet_format);
+    return !dataset->writable && (!guess || guess->open_files);
 }
 
 static bool find_format(pantile_dataset *dataset, const char *uri, pt_open_purpose purpose, pt_error *err) {

@@ -2,7 +2,6 @@
 #include "drivers/format/columns.h"
 #include "drivers/format/dtype.h"
 #include "drivers/format/json.h"
-#include "drivers/format/tiledb/tiledb.h"
 #include "mpi/api/handles.h"
 
 static bool put_text(json_object *object, const char *key, const char *text) {
@@ -67,8 +66,8 @@ pantile_status pantile_describe(pantile_dataset *dataset, const char **json) {
     for (int i = 0; ok && i < catalog->count; i++) {
         const pt_node *node = catalog->nodes[i];
         ok = put_node(root, node, pt_is_ragged(dataset->format, node)) &&
-             (dataset->format != &pt_tiledb_format || !node->is_array || node->unreadable ||
-              pt_tiledb_describe(node, pt_json_member(pt_json_member(root, "arrays"), node->path)));
+             (!dataset->format->describe || !node->is_array || node->unreadable ||
+              dataset->format->describe(node, pt_json_member(pt_json_member(root, "arrays"), node->path)));
     }
     ok = ok && pt_json_strict_copy(root, &strict);
     pt_error err;

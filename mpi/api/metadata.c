@@ -2,8 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "drivers/format/parquet/parquet.h"
-#include "drivers/format/tiledb/tiledb.h"
+#include "drivers/format/columns.h"
 #include "mpi/api/archive.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/tape.h"
@@ -23,9 +22,9 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
     bool recognised = false;
     source->at = self->at;
     ((pt_own_source *)source)->overview = self->overview;
-    if (self->archive && *format == &pt_parquet_format) {
+    if (self->archive && *format) {
         const pt_archive_wish *wish = self->archive;
-        bool ok = pt_parquet_open_files(self->catalog, source, wish->keys, wish->size, wish->sifts, err);
+        bool ok = (*format)->open_files(self->catalog, source, wish->keys, wish->size, wish->sifts, err);
         if (!self->catalog->count) *format = NULL;
         return ok;
     }
@@ -36,11 +35,11 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
         return ok;
     }
     /* The suffix is only a guess, but each wrong one costs requests. */
-    const char *name = source->store->name;
-    const pt_format *guess = *format = pt_parquet_has_suffix(name) ? &pt_parquet_format : pt_format_for("", name, err);
+    const pt_format *guess = *format = pt_format_for("", source->store->name, err);
     if (guess && !guess->open(self->catalog, source, self->purpose, &recognised, err)) return false;
-    if (!guess && !pt_tiledb_open_bare(self->catalog, source, self->purpose, &recognised, err)) return false;
-    if (!guess && recognised) *format = &pt_tiledb_format;
+    for (int i = 0; !guess && !recognised && (*format = pt_format_at(i)); i++)
+        if ((*format)->open_bare && !(*format)->open_bare(self->catalog, source, self->purpose, &recognised, err))
+            return false;
     for (int i = 0; !recognised && (*format = pt_format_at(i)); i++)
         if (*format != guess && !(*format)->open(self->catalog, source, self->purpose, &recognised, err)) return false;
     return true;
@@ -53,9 +52,9 @@ bool pt_read_catalog(const pantile_dataset *dataset, pt_open_purpose purpose, co
     return pt_read_on_all(&dataset->context->engine, dataset->store, try_formats, &self, err);
 }
 
-bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, bool is_table, pt_error *err) {
+bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, const pt_format *format, pt_error *err) {
     opening self = {wish, PT_OPEN_TO_READ, PT_AUTO, &dataset->format, &dataset->catalog, NULL};
-    dataset->format = is_table ? &pt_parquet_format : NULL;
+    dataset->format = format;
     return pt_read_on_all(&dataset->context->engine, dataset->store, try_formats, &self, err);
 }
 
@@ -122,7 +121,7 @@ static bool clear_doubt(pantile_dataset *dataset, int position, pt_error *err) {
 bool pt_dataset_check_current(pantile_dataset *dataset, int position, pt_error *err) {
     enum { SAME, DOUBTED, UNKNOWN, REPLACED, TRUSTED_SECONDS = 10 };
     /* Archives and tables check each of their files as they use it, and layers are never changed or named again. */
-    if (dataset->writable || dataset->format == &pt_archive_format || dataset->format == &pt_parquet_format ||
+    if (dataset->writable || dataset->format == &pt_archive_format || pt_format_is_table(dataset->format) ||
         dataset->format->layering)
         return true;
     const pt_team *team = &dataset->context->engine.team;

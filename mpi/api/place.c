@@ -20,7 +20,7 @@ static bool check_apart(const pantile_dataset *dataset, pt_error *err) {
     LIST_FOREACH(other, &dataset->context->datasets, link) {
         const pt_store *open = other->store;
         if (other->format == &pt_archive_format ||
-            (other != dataset && other->format == &pt_parquet_format && !other->writable)) {
+            (other != dataset && other->format && other->format->file && !other->writable)) {
             if (!pt_check_spares_archive(dataset, other, err)) return false;
             continue;
         }
@@ -105,10 +105,12 @@ enum { ROOT_DOCUMENT, DOCUMENT, DATA };
 
 static int kind_of(const char *key) {
     const char *slash = strrchr(key, '/');
-    for (int i = 0; pt_format_at(i); i++)
-        for (const char *const *name = pt_format_at(i)->document_names; name && *name; name++)
+    const pt_format *format;
+    for (int i = 0; (format = pt_format_at(i)); i++) {
+        for (const char *const *name = format->document_names; name && *name; name++)
             if (!strcmp(*name, slash ? slash + 1 : key)) return slash ? DOCUMENT : ROOT_DOCUMENT;
-    if (is_inside(key, "__schema")) return ROOT_DOCUMENT;
+        if (format->root_folder && is_inside(key, format->root_folder)) return ROOT_DOCUMENT;
+    }
     return DATA;
 }
 

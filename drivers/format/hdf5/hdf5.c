@@ -48,7 +48,9 @@ static bool refuse(pt_catalog *catalog, pt_source *source, pt_open_purpose purpo
 
 #endif
 
+static const char *const netcdf4_suffixes[] = {".nc4", NULL}, *const hdf5_suffixes[] = {".hdf5", NULL};
+
 const pt_format pt_netcdf4_format = {
-    .name = "netcdf4", .suffix = ".nc", .other_suffix = ".nc4", SHARED_ENTRIES(pt_netcdf4_define)};
+    .name = "netcdf4", .suffix = ".nc", .other_suffixes = netcdf4_suffixes, SHARED_ENTRIES(pt_netcdf4_define)};
 const pt_format pt_hdf5_format = {
-    .name = "hdf5", .suffix = ".h5", .other_suffix = ".hdf5", SHARED_ENTRIES(pt_hdf5_define)};
+    .name = "hdf5", .suffix = ".h5", .other_suffixes = hdf5_suffixes, SHARED_ENTRIES(pt_hdf5_define)};

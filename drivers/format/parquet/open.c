@@ -10,14 +10,13 @@ enum { TRAILER = 8, LEAST_FILE = 12, FILES_AT_ONCE = 512, FEW_FILES = 8 };
 #define LONGEST_FOOTER (256 * PT_MIB)
 
 bool pt_parquet_has_suffix(const char *name) {
-    static const char *const suffixes[] = {".parquet", ".parq", ".pq", ".pqt", ".geoparquet"};
     const char *suffix = strrchr(name, '.');
-    for (int i = 0; suffix && i < PT_COUNT(suffixes); i++)
-        if (!strcasecmp(suffix, suffixes[i])) return true;
-    return false;
+    for (const char *const *other = pt_parquet_format.other_suffixes; suffix && *other; other++)
+        if (!strcasecmp(suffix, *other)) return true;
+    return suffix && !strcasecmp(suffix, pt_parquet_format.suffix);
 }
 
-const char *pt_parquet_file(const pt_catalog *catalog, int index) {
+const char *pt_pq_file_key(const pt_catalog *catalog, int index) {
     const pt_pq_table *table = catalog->native;
     return table && index < table->file_count ? table->files[index].key : NULL;
 }
@@ -207,8 +206,8 @@ static bool lead(pt_pq_table *table, pt_source *source, const char *key, int64_t
     return ok;
 }
 
-bool pt_parquet_open_files(pt_catalog *catalog, pt_source *source, const char *keys, int64_t size, bool sifts,
-                           pt_error *err) {
+bool pt_pq_open_files(pt_catalog *catalog, pt_source *source, const char *keys, int64_t size, bool sifts,
+                      pt_error *err) {
     int64_t count = 0, shared = sizeof count;
     for (int64_t i = 0; source->leads && i < size; i++) count += !keys[i];
     uint8_t *bytes = (uint8_t *)&count;

@@ -108,5 +108,8 @@ PT_MUST_USE bool pt_pq_set_decoder(pt_node *array, pt_error *err);
 /* open.c */
 PT_MUST_USE bool pt_pq_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised,
                             pt_error *err);
+PT_MUST_USE bool pt_pq_open_files(pt_catalog *catalog, pt_source *source, const char *keys, int64_t size, bool sifts,
+                                  pt_error *err);
+const char *pt_pq_file_key(const pt_catalog *catalog, int index);
 
 #endif

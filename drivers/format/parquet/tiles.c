@@ -119,9 +119,14 @@ static const pt_columns columns = {.field = field_of,
                                    .summary = pt_pq_summary,
                                    .grouping = &pt_pq_grouping};
 
+static const char *const suffixes[] = {".parq", ".pq", ".pqt", ".geoparquet", NULL};
+
 const pt_format pt_parquet_format = {.name = "parquet",
                                      .suffix = ".parquet",
+                                     .other_suffixes = suffixes,
                                      .open = pt_pq_open,
+                                     .open_files = pt_pq_open_files,
+                                     .file = pt_pq_file_key,
                                      .key = key_of,
                                      .locate = locate,
                                      .columns = &columns,

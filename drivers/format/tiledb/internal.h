@@ -174,6 +174,10 @@ extern const pt_layering pt_tdb_layering;
 /* open.c */
 
 bool pt_tdb_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised, pt_error *err);
+/* For a name in a bucket that has no suffix, as is usual for TileDB. Anything else of such a name costs one listing. */
+PT_MUST_USE bool pt_tdb_open_bare(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised,
+                                  pt_error *err);
+PT_MUST_USE bool pt_tdb_describe_array(const pt_node *array, json_object *description);
 
 /* fragments.c */
 

@@ -162,7 +162,7 @@ bool pt_tdb_announce(pt_catalog *catalog, pt_error *err) {
     return ok || pt_fail_memory(err);
 }
 
-bool pt_tiledb_describe(const pt_node *array, json_object *description) {
+bool pt_tdb_describe_array(const pt_node *array, json_object *description) {
     const pt_tdb_array *all = pt_tdb_array_of(array);
     const pt_tdb_schema *schema = all->schema;
     pt_type coordinates = pt_type_kind(pt_tdb_type(schema->datatype)) == 'i' ? PT_I64 : PT_U64;

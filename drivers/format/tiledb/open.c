@@ -180,8 +180,8 @@ static bool has_bare_name(const pt_store *store) {
     return !store->is_top && !strchr(strrchr(store->name, '/'), '.') && !strcasestr(store->name, ".zarr/");
 }
 
-bool pt_tiledb_open_bare(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised,
-                         pt_error *err) {
+bool pt_tdb_open_bare(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised,
+                      pt_error *err) {
     if (!source->store->part_size || !source->store->ops->claim || !has_bare_name(source->store)) return true;
     pt_request schemas = {PT_LIST, .key = "__schema"};
     /* Other formats can do without the right to list. */
