@@ -90,7 +90,7 @@ def test_old_spellings_of_lists_and_maps(corpus):
 @pytest.mark.parametrize("statistics", [True, False])
 def test_a_null_is_no_value_of_its_column(statistics):
     columns = {"bool": [True, None, False, True], "half": pa.array(np.float16([1, 2, 3, 4]), mask=np.arange(4) == 1)}
-    for kind in ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"] if statistics else ["i1", "u1", "i2", "u2"]:
+    for kind in ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]:
         low, high, own = np.iinfo(kind).min, np.iinfo(kind).max, pa.from_numpy_dtype(kind)
         for name, ends in {"low": [low, 2], "high": [1, high], "both": [low, high]}.items():
             columns[f"{kind}_{name}"] = pa.array([*ends, None, 3], own)
@@ -126,6 +126,36 @@ def test_times_and_decimals_keep_their_meaning():
     assert arrays["nested"]["type"] == "list<timestamp[ns, +02:00]>"
     assert lines("sum", "t.parquet") == pytest.approx({"clock": 3, "wait": -2, "price": -12.27})
     assert pantile("reduce", "count", "t.parquet", "--var", "price", "--where", "price < 0") == "1\n"
+
+
+def test_decimals_compare_as_they_are_written():
+    write("t.parquet", {"p": pa.array([decimal.Decimal(i).scaleb(-2) for i in range(36)], pa.decimal128(9, 2))})
+    pantile("copy", "t.parquet", "t.zarr")
+    for name in ["t.parquet", "t.zarr"]:
+        for condition, count in {"p == 0.35": 1, "p <= 0.35": 36, "p > 0.35": 0}.items():
+            assert pantile("reduce", "count", name, "--var", "p", "--where", condition) == f"{count}\n"
+        assert pantile("reduce", "max", name, "--var", "p") == "0.35\n"
+
+
+def test_value_may_be_a_column():
+    write("t.parquet", {"id": [9, 8, 1], "value": [1, 5, 7]})
+    assert lines("sum", "t.parquet", "--where", "value > 4") == {"id": 9, "value": 12}
+    assert pantile("dump", "t.parquet", "--where", "value > 6") == '{"id": 1, "value": 7}\n'
+    write("t.parquet", {"a": [9, 8, 1], "b": [1, 5, 7]})
+    assert pantile("dump", "t.parquet", "--where", "value > 4") == '{"a": 8, "b": 5}\n'
+
+
+def test_one_column_is_dumped_as_rows():
+    write("t.parquet", {"n": [1, None, 3], "day": pa.array([0, 1, 2], pa.date32())})
+    assert pantile("dump", "t.parquet", "--var", "n") == "1\nnull\n3\n"
+    assert pantile("dump", "t.parquet", "--var", "n", "--select", "2") == "3\n"
+    assert pantile("dump", "t.parquet", "--var", "day", "--where", "n > 1", ranks=2) == '"1970-01-03"\n'
+    assert pantile("dump", "t.parquet", "--var", "day", "--raw") == "0 1 2\n"
+
+
+def test_a_made_up_name_is_no_other_column_s():
+    pq.write_table(pa.table([[i] for i in range(5)], ["a/b", "a_b", "x", "x", "x_4"]), "t.parquet")
+    assert lines("sum", "t.parquet") == {"a_b_1": 0, "a_b": 1, "x": 2, "x_100004": 3, "x_4": 4}
 
 
 def test_any_text_names_a_column():
@@ -238,9 +268,9 @@ def test_a_folder_as_writers_leave_it():
         "README": "Hello" * 9,
     }.items():
         Path("t.parquet", name).write_text(text)
-    assert_copied("t.parquet", pa.table({"a": [1, None, 3, 4], "b": [1.0, 2, 3, 4]}), ranks=2)
+    assert_copied("t.parquet", pa.table({"a": [1, None, 3, 4], "b": [1.0, 2, 3, 4], "year": [9, 9, 9, 10]}), ranks=2)
     assert info("t.parquet")["format"] == "parquet, 4 files"
-    assert lines("sum", "t.parquet/year=10", "--var", "a", "--var", "b") == lines("sum", "t.parquet/*/0*")
+    assert lines("sum", "t.parquet/year=10", "--var", "a", "--var", "b") == lines("sum", "t.parquet/year=10/0*")
     assert_same(through_npy("t.parquet/*/part*", "--var", "b"), [1, 2, 3])
     Path("list.txt").write_text("t.parquet/year=9/part-10.parquet\nt.parquet/year=9/part-9.parquet\n")
     assert_same(through_npy("list.txt", "--var", "b"), [2, 3, 1])
@@ -279,6 +309,7 @@ def test_damaged_and_foreign_files():
         (ending(b"\x1c" * 100000), "not valid Thrift"),
         (ending(b"\x29\xfc\xff\xff\xff\xff\x07"), "not valid Thrift"),
         (ending(footer, data[:50]), "not inside the file"),
+        (ending(footer.replace(b"\x16\xc8\x01", b"\x16\xca\x01", 1)), "have 100 of its 101 rows"),
     ]:
         Path("t.parquet").write_bytes(content)
         assert message in refusal("info", "t.parquet")

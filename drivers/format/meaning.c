@@ -59,13 +59,24 @@ static pt_type signedness_applied(const pt_node *array) {
     return pt_type_of(kind, pt_type_size(array->type));
 }
 
+static double decimal_divisor(const pt_node *array, const pt_reduction *reduction) {
+    const char *origin = pt_json_string(pt_json_member(array->attributes, "parquet_type"));
+    if (!origin || strncmp(origin, "decimal(", strlen("decimal(")) != 0 || reduction->offset != 0) return 0;
+    int64_t power = 1;
+    for (int digits = 1; digits <= 18; digits++)
+        if (reduction->scale == 1 / (double)(power *= 10)) return (double)power;
+    return 0;
+}
+
 bool pt_conventions_apply(const pt_node *array, pt_reduction *reduction, pt_error *err) {
     reduction->type = signedness_applied(array);
     reduction->scale = 1;
     reduction->offset = 0;
-    return add_markers(reduction, array, "_FillValue", err) && add_markers(reduction, array, "missing_value", err) &&
-           read_factor(reduction, array, "scale_factor", &reduction->scale, err) &&
-           read_factor(reduction, array, "add_offset", &reduction->offset, err);
+    bool ok = add_markers(reduction, array, "_FillValue", err) && add_markers(reduction, array, "missing_value", err) &&
+              read_factor(reduction, array, "scale_factor", &reduction->scale, err) &&
+              read_factor(reduction, array, "add_offset", &reduction->offset, err);
+    reduction->divisor = decimal_divisor(array, reduction);
+    return ok;
 }
 
 static bool put_text(json_object *attributes, const char *key, const char *text) {

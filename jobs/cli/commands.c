@@ -15,7 +15,7 @@ static const command commands[] = {
      run_info},
     {"dump", "URI", "Print an array's stored values", "var select at where raw fill",
      "Each line is one run along the last axis, and a blank line ends each plane.\n"
-     "A ragged column, a whole table, or several --var print a line of JSON for each row that passes --where.\n",
+     "A table, its columns without --raw, or several --var print a line of JSON for each row that passes --where.\n",
      "pantile dump run.zarr --var time\n"
      "pantile dump run.zarr --var u --select -1,0:4,:,5\n",
      run_dump},

@@ -76,11 +76,16 @@ bool print_array(invocation *call, pantile_array *array) {
     return ok;
 }
 
+static bool means_rows(const invocation *call, const opened *data, const pantile_array *array) {
+    return !array || is_column(data, array) ||
+           (member_of(data->description, "table") && !flag_value(call, "raw") && !flag_value(call, "fill"));
+}
+
 bool run_dump(invocation *call) {
     opened data;
     pantile_array *array = NULL;
     bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &data) &&
               (means_table(call, &data) || find_selection(call, &data, &array)) &&
-              (!array || is_column(&data, array) ? print_rows(call, &data, array) : print_array(call, array));
+              (means_rows(call, &data, array) ? print_rows(call, &data, array) : print_array(call, array));
     return close_dataset(call, &data, false, ok);
 }

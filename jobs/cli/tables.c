@@ -26,9 +26,10 @@ bool open_rows(invocation *call, opened *data, pantile_array *column, const char
     bool ok = (all_ranks(call, columns) || fail(call, "out of memory")) && columns;
     json_object_iter node;
     json_object_object_foreachC(data->arrays, node) {
-        ok = ok && find_array(call, data, node.key, flag_value(call, "select"), &columns[count++]);
+        ok = ok && find_array(call, data, node.key, flag_value(call, "select"), &columns[count]) &&
+             apply_condition(call, &columns[count++]);
     }
-    ok = ok && (count || fail(call, "%s has no columns", data->name)) && apply_condition(call, columns) &&
+    ok = ok && (count || fail(call, "%s has no columns", data->name)) &&
          check(call, pantile_table_stream(count, columns, options, stream));
     free(columns);
     return ok;

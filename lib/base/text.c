@@ -60,6 +60,15 @@ bool pt_text_integer(const char **cursor, int64_t *value) {
     return true;
 }
 
+char *pt_text_unescape(char *to, const char *from) {
+    do {
+        bool escaped = *from == '%' && strspn(from + 1, "0123456789abcdefABCDEF") >= 2 && strncmp(from, "%00", 3) != 0;
+        *to = (char)(escaped ? strtol((char[]){from[1], from[2], '\0'}, NULL, 16) : *from);
+        from += escaped ? 3 : 1;
+    } while (*to++);
+    return to;
+}
+
 uint64_t pt_digest(uint64_t digest, const void *bytes, size_t size) {
     return size ? crc64_ecma_refl(digest, bytes, size) : digest;
 }

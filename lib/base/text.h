@@ -27,6 +27,9 @@ int pt_text_distance(const char *a, const char *b);
 /* Reads a decimal integer with optional blanks around it, and moves the cursor past them. */
 PT_MUST_USE bool pt_text_integer(const char **cursor, int64_t *value);
 
+/* Copies text with its %XX decoded, in place if wanted. Returns what follows the copy's zero byte. */
+char *pt_text_unescape(char *to, const char *from);
+
 /* Continues a digest (start from 0) by which ranks compare their arguments. NULL text is allowed. */
 uint64_t pt_digest(uint64_t digest, const void *bytes, size_t size);
 uint64_t pt_digest_text(uint64_t digest, const char *text);

@@ -16,8 +16,10 @@ unsigned pt_number_order(pt_number a, pt_number b) {
 
 static void unpack(const pt_meaning *meaning, double *reals, int64_t count) {
     if (!meaning->stored.packed) return;
-    double scale = meaning->stored.scale, offset = meaning->stored.offset;
-    if (meaning->decoded == PT_F32)
+    double scale = meaning->stored.scale, offset = meaning->stored.offset, divisor = meaning->stored.divisor;
+    if (divisor != 0)
+        for (int64_t i = 0; i < count; i++) reals[i] /= divisor;
+    else if (meaning->decoded == PT_F32)
         for (int64_t i = 0; i < count; i++) reals[i] = (float)reals[i] * (float)scale + (float)offset;
     else
         for (int64_t i = 0; i < count; i++) reals[i] = reals[i] * scale + offset;

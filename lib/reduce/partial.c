@@ -77,10 +77,10 @@ static double real_value(const pt_reduction *r, pt_tally tally, int half) {
     if (r->fold == PT_FOLD_MOMENTS)
         return *tally.count > r->ddof ? *(double *)tally.second / (count - (double)r->ddof) * scale * scale : NAN;
     double value = r->fold >= PT_FOLD_WHOLE_SUM ? (double)whole_value(r, tally) : *(double *)tally.first;
-    if (r->statistic == PT_SUM) return value * scale + count * offset;
+    if (r->statistic == PT_SUM) return r->divisor != 0 ? value / r->divisor : value * scale + count * offset;
     if (!*tally.count) return NAN;
     if (r->statistic == PT_MEAN) value /= count;
-    return r->packed ? value * scale + offset : value;
+    return r->divisor != 0 ? value / r->divisor : r->packed ? value * scale + offset : value;
 }
 
 static bool finish_cell(const pt_reduction *r, pt_partial partial, int64_t at, uint8_t *cell, pt_error *err) {

@@ -18,7 +18,8 @@ typedef struct {
     /* A value is stored * scale + offset. That is applied to the result, and not to each cell. */
     bool packed;
     double scale, offset;
-    bool masked; /* a condition may leave cells out */
+    double divisor; /* 0, or the power of ten that a decimal is divided by instead: 35 * 0.01 is not 0.35 */
+    bool masked;    /* a condition may leave cells out */
 
     /* Set by pt_reduction_prepare. */
     pt_fold fold;

@@ -59,6 +59,13 @@ static bool run(finder *f, pt_request *request, pt_error *err) {
     return own.source.run(&own.source, request, 1, err) && pt_request_check(f->dataset->store, request, err);
 }
 
+/* Whether a path matches from one of its parts on, with no hidden folder before that. */
+static bool matches_below(const char *pattern, const char *path) {
+    for (; fnmatch(pattern, path, FNM_PATHNAME | FNM_PERIOD); path = strchr(path, '/') + 1)
+        if (*path == '.' || !strchr(path, '/')) return false;
+    return true;
+}
+
 /* Adds the files under `folder`, which is "" or ends in a slash, that match. Hidden ones have to be asked for. */
 static bool expand(finder *f, const char *folder, const char *pattern, pt_error *err) {
     char part[PT_MAX_KEY], inner[PT_MAX_KEY];
@@ -66,15 +73,18 @@ static bool expand(finder *f, const char *folder, const char *pattern, pt_error 
     snprintf(part, sizeof part, "%.*s", (int)(rest - pattern), pattern);
     rest += strspn(rest, "/");
     snprintf(inner, sizeof inner, "%.*s", (int)pt_max(0, (int64_t)strlen(folder) - 1), folder);
-    pt_request listing = {PT_LIST, .key = inner};
+    bool any_depth = !strcmp(part, "**");
+    pt_request listing = {any_depth ? PT_LIST_ALL : PT_LIST, .key = inner};
     bool ok = run(f, &listing, err);
     for (int64_t at = 0, length; ok && at < listing.moved; at += length + 1) {
         char *name = (char *)listing.data + at;
         length = (int64_t)strlen(name);
         bool descends = length && name[length - 1] == '/';
         if (descends) name[length - 1] = '\0';
-        if (!*name || descends != (*rest != '\0') || (fnmatch(part, name, FNM_PERIOD) && strcmp(part, name) != 0))
-            continue;
+        bool matches = any_depth
+                           ? !descends && matches_below(*rest ? rest : "*", name)
+                           : descends == (*rest != '\0') && (!fnmatch(part, name, FNM_PERIOD) || !strcmp(part, name));
+        if (!*name || !matches) continue;
         if (!descends)
             ok = add_name(f, folder, (int)strlen(folder), name, err);
         else if (snprintf(inner, sizeof inner, "%s%s/", folder, name) < (int)sizeof inner)
@@ -149,13 +159,8 @@ static bool anchor_paths(finder *f, pt_error *err) {
 
 /* A store encodes its keys itself. Returns the end of the copy. */
 static char *copy_key(char *to, const char *from, bool unescapes) {
-    do {
-        bool escaped = unescapes && *from == '%' && strspn(from + 1, "0123456789abcdefABCDEF") >= 2 &&
-                       strncmp(from, "%00", 3) != 0;
-        *to = (char)(escaped ? strtol((char[]){from[1], from[2], '\0'}, NULL, 16) : *from);
-        from += escaped ? 3 : 1;
-    } while (*to++);
-    return to;
+    size_t size = strlen(from) + 1;
+    return unescapes ? pt_text_unescape(to, from) : (char *)memmove(to, from, size) + size;
 }
 
 /* Finds the root, and leaves the names relative to it. */
@@ -216,7 +221,15 @@ static bool is_part_folder(const char *name) {
 
 /* In these tables a log says which of the files count. */
 static bool is_log(const char *name) {
-    return !strcmp(name, "_delta_log/") || !strcmp(name, ".hoodie/");
+    return strstr(name, "_delta_log/") || strstr(name, ".hoodie/") || !fnmatch("*metadata/*.metadata.json*", name, 0);
+}
+
+static bool check_no_log(const finder *f, pt_error *err) {
+    return !has_name(f, is_log) ||
+           pt_fail(
+               err, PT_E_UNSUPPORTED,
+               "%s holds a Delta Lake, Iceberg or Hudi table, whose log Pantile does not read; name its files instead",
+               f->dataset->store->name);
 }
 
 static bool take_listing(finder *f, pt_request_kind kind, pt_error *err) {
@@ -231,15 +244,10 @@ static bool take_listing(finder *f, pt_request_kind kind, pt_error *err) {
 
 /* An archive is the files at the top of a folder, and a table those at every depth. */
 static bool list_folder(finder *f, pt_error *err) {
-    if (!take_listing(f, PT_LIST, err)) return false;
-    if (has_name(f, is_log))
-        return pt_fail(err, PT_E_UNSUPPORTED,
-                       "%s is a Delta Lake or Hudi table, whose log Pantile does not read; name "
-                       "its files instead",
-                       f->dataset->store->name);
+    if (!take_listing(f, PT_LIST, err) || !check_no_log(f, err)) return false;
     f->is_table = !has_name(f, pt_archive_has_suffix) && (has_name(f, marks_table) || !has_name(f, is_visible_file));
     if (f->is_table && has_name(f, is_part_folder)) {
-        if (!take_listing(f, PT_LIST_ALL, err)) return false;
+        if (!take_listing(f, PT_LIST_ALL, err) || !check_no_log(f, err)) return false;
         f->is_table = has_name(f, marks_table) || has_name(f, lies_in_partition);
         if (!f->is_table) f->names.count = 0;
     }

@@ -30,7 +30,7 @@ pt_rounding pt_conventions_rounding(const pt_node *array) {
 bool pt_conventions_of_result(json_object *attributes, const pt_reduction *reduction, bool raw) {
     static const char *const of_stored_values[] = {"_FillValue",   "missing_value", "scale_factor", "add_offset",
                                                    "_Unsigned",    "valid_min",     "valid_max",    "valid_range",
-                                                   "actual_range", PT_KEPT_BITS};
+                                                   "actual_range", PT_KEPT_BITS,    "parquet_type"};
     bool was_packed = pt_json_member(attributes, "scale_factor") || pt_json_member(attributes, "add_offset");
     for (int i = 0; i < PT_COUNT(of_stored_values); i++) json_object_object_del(attributes, of_stored_values[i]);
     const char *units = pt_json_string(pt_json_member(attributes, "units"));

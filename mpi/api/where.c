@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "drivers/format/columns.h"
 #include "drivers/format/json.h"
 #include "drivers/format/zarr/zarr.h"
 #include "mpi/api/conventions.h"
@@ -120,7 +121,9 @@ static bool add_operand(const pantile_array *view, const pantile_array *handle, 
 static bool find_operand(void *user, const char *name, bool quoted, int *number, pt_error *err) {
     const pantile_array *view = user;
     pt_view_condition *condition = view->condition;
-    int position = !quoted && !strcmp(name, "value") ? view->position : find_nearest(view, name);
+    /* Many tables have a column of that name. */
+    bool is_own = !quoted && !strcmp(name, "value") && !pt_format_is_table(view->dataset->format);
+    int position = is_own ? view->position : find_nearest(view, name);
     if (position < 0 && !quoted && !strcasecmp(name, "value")) position = view->position;
     if (position < 0) return pt_dataset_refuse_name(view->dataset, *name ? name : "\"\"", err);
     pantile_array *handle;

@@ -1,4 +1,5 @@
 /* A table's columns as arrays, with their meaning in CF's attributes. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,14 +29,19 @@ static bool describe_numbers(pt_node *array, const pt_field *field) {
            (as_stored || put_text(array, "parquet_type", pt_pq_type_name(field).text));
 }
 
-/* Any text can name a column, even that of another. */
+/* Any text can name a column, even that of another. A made-up name is never one that a column has itself. */
 static void choose_path(const pt_catalog *catalog, const char *name, char path[PT_MAX_PATH]) {
+    json_object *names = ((const pt_pq_table *)catalog->native)->positions;
     size_t length = strnlen(name, PT_MAX_PATH - 20);
     while ((name[length] & 0xc0) == 0x80) length--;
     bool only_dots = length <= 2 && strspn(name, ".") == length;
     snprintf(path, PT_MAX_PATH, "%s%.*s", only_dots ? "_" : "", (int)length, name);
     for (char *slash = path; (slash = strchr(slash, '/'));) *slash = '_';
-    if (pt_catalog_find(catalog, path)) pt_text_append(path, PT_MAX_PATH, "_%d", catalog->count);
+    char *end = strchr(path, '\0');
+    for (int64_t number = catalog->count;
+         pt_catalog_find(catalog, path) || (strcmp(path, name) != 0 && pt_json_member(names, path));
+         number += PT_MAX_NODES)
+        snprintf(end, (size_t)(path + PT_MAX_PATH - end), "_%" PRId64, number);
 }
 
 /* Its numbers, or all of it. */
@@ -96,8 +102,10 @@ bool pt_pq_add_nodes(pt_catalog *catalog, const pt_store *store, pt_error *err) 
     if (table->file_count > 1) pt_text_append(table->flavour, sizeof table->flavour, ", %d files", table->file_count);
     catalog->flavour = table->flavour;
     pt_node *root = pt_catalog_add(catalog, "", false, err);
-    bool ok = root && (add_key_values(root, table->key_values) || pt_fail_memory(err));
-    for (int i = 0; ok && i < table->array_count; i++) ok = add_array(catalog, &table->arrays[i], store, err);
+    bool ok =
+        root && (add_key_values(root, table->key_values) || pt_fail_memory(err)) && pt_pq_add_partitions(table, err);
+    for (int i = 0; ok && i < table->array_count + table->partition_count; i++)
+        ok = add_array(catalog, &table->arrays[i], store, err);
     pt_error reason;
     pt_error_set(&reason, PT_E_UNSUPPORTED, "%s: a Parquet file cannot be changed once it is stored", store->name);
     return ok ? pt_node_refuse(&root->unwritable, &reason, err) : pt_store_blame(store, "", err);

@@ -149,9 +149,27 @@ bool pt_pq_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose,
     return ok;
 }
 
-/* Writers leave files of no bytes for tasks without rows. Otherwise a name that says Parquet has to be true. */
+static bool is_stranger(const pt_request *end) {
+    return end->found && !is_parquet(end) && !pt_parquet_has_suffix(end->key);
+}
+
+/* Only its start tells a file that is cut short from a stranger. That takes the place of the first bytes fetched. */
+static bool fetch_starts(pt_source *source, const pt_request *ends, int count, pt_error *err) {
+    pt_request *starts = calloc((size_t)count, sizeof *starts);
+    int asked = 0;
+    for (const pt_request *end = ends; starts && end < ends + count; end++)
+        if (is_stranger(end) && end->moved < end->object_size)
+            starts[asked++] = (pt_request){PT_GET, end->key, .size = 4, .data = end->data};
+    bool ok = starts ? source->run_alone(source, starts, asked, err) : pt_fail_memory(err);
+    free(starts);
+    return ok;
+}
+
+/* Writers leave files of no bytes for tasks without rows. Otherwise a name or start that says Parquet has to be true.
+ */
 static bool belongs(const pt_request *end, bool sifts) {
-    return !end->found || (end->object_size && (!sifts || is_parquet(end) || pt_parquet_has_suffix(end->key)));
+    if (end->found && !end->object_size) return false;
+    return !sifts || !is_stranger(end) || (end->moved >= 4 && !memcmp(end->data, "PAR1", 4));
 }
 
 static bool fetch_all(pt_pq_table *table, pt_source *source, const char **keys, int64_t count, bool sifts,
@@ -165,7 +183,8 @@ static bool fetch_all(pt_pq_table *table, pt_source *source, const char **keys, 
                 (pt_request){PT_GET, keys[done + i], .offset = PT_SUFFIX, .size = size, .data = malloc((size_t)size)};
             ok = ok && (ends[i].data || pt_fail_memory(err));
         }
-        ok = ok && source->run_alone(source, ends, (int)batch, err);
+        ok = ok && source->run_alone(source, ends, (int)batch, err) &&
+             (!sifts || fetch_starts(source, ends, (int)batch, err));
         int kept = 0;
         for (int i = 0; i < batch; i++) {
             if (ok && is_parquet(&ends[i])) size = pt_max(size, pt_min(footer_size(&ends[i]) / 4 * 5, PT_MIB));

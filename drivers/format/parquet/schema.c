@@ -169,6 +169,7 @@ void pt_pq_schema_free(pt_pq_schema *schema) {
 
 /* Writers differ in what they call the items of lists and the entries of maps. */
 static bool covers(const pt_field *a, const pt_field *b, bool names_matter) {
+    if (*b->format == 'n' && a->flags & ARROW_FLAG_NULLABLE) return true;
     if (strcmp(a->format, b->format) != 0 || a->n_children != b->n_children || b->flags & ~a->flags) return false;
     for (int64_t i = 0; i < a->n_children; i++) {
         if (a->format[1] == 's' && names_matter && strcmp(a->children[i]->name, b->children[i]->name) != 0)

@@ -24,7 +24,8 @@ typedef struct pt_pq_schema {
 PT_MUST_USE bool pt_pq_schema_build(const pt_pq_record *footer, pt_pq_schema *schema, pt_error *err);
 void pt_pq_schema_free(pt_pq_schema *schema);
 
-/* Whether `a` can hold all that `b` can: they have one type, and `a` may be null wherever `b` may. */
+/* Whether `a` can hold all that `b` can: they have one type, and `a` may be null wherever `b` may. Writers give the
+ * null type to a column or to items of which a file has no value, and any type holds that. */
 bool pt_pq_field_covers(const pt_field *a, const pt_field *b);
 
 /* types.c */

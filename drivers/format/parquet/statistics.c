@@ -59,6 +59,7 @@ pt_pq_statistics pt_pq_read_statistics(const pt_pq_record *statistics, const pt_
                                        int64_t rows) {
     pt_type type = leaf->depth == 1 ? pt_pq_number_type(leaf->path->field) : PT_NO_TYPE;
     pt_pq_statistics known = {.nulls = leaf->most_defined ? read_count(statistics, NULLS, rows) : 0};
+    if (*leaf->path->field->format == 'n') known.nulls = (int32_t)rows;
     if (!type) return known;
     bool real = pt_type_kind(type) == 'f';
     if (real) known.nans = read_count(statistics, NANS, rows - pt_max(0, known.nulls));
@@ -77,7 +78,7 @@ pt_pq_statistics pt_pq_read_statistics(const pt_pq_record *statistics, const pt_
 }
 
 /* A null integer reads as an end of its type that no value is known to reach. The type is widened where both are
- * reached, or where values may well reach them. */
+ * reached, or may be. */
 void pt_pq_choose_fill(pt_node *array) {
     pt_pq_array *own = array->native;
     pt_type type = array->type = pt_pq_number_type(&own->origin->column.field);
@@ -94,10 +95,10 @@ void pt_pq_choose_fill(pt_node *array) {
     }
     if (!own->marks) return;
     int size = pt_type_size(type);
-    bool widens = size < 8 && (type == PT_BOOL || (low && high) || (unknown && size < 4));
+    bool crowded = type == PT_BOOL || (low && high) || unknown, widens = crowded && size < 8;
     if (widens) type = array->type = type == PT_BOOL ? PT_I8 : pt_type_of(pt_type_kind(type), 2 * size);
     pt_wide fill = pt_type_kind(type) == 'i' && (widens || !low) ? lowest(type) : highest(type);
-    if (!widens && low && high) fill.natural -= 2; /* less likely than either end */
+    if (crowded && !widens) fill.natural = highest(type).natural - 2; /* less likely than either end */
     memcpy(array->fill.bytes, &fill, (size_t)pt_type_size(type));
 }
 

@@ -6,7 +6,7 @@
 
 #include "drivers/format/json.h"
 
-enum { GROUP_CHUNKS = 1, GROUP_ROWS = 3 };
+enum { FILE_ROWS = 3, GROUP_CHUNKS = 1, GROUP_ROWS = 3 };
 enum { CHUNK_FILE = 1, CHUNK_DETAILS = 3, CHUNK_ENCRYPTION = 8 };
 enum { PHYSICAL = 1, CODEC = 4, VALUES, DECODED_SIZE, STORED_SIZE, DATA = 9, DICTIONARY = 11, STATISTICS, SIZES = 16 };
 enum { MAGIC_SIZE = 4 };
@@ -19,6 +19,7 @@ static void free_layout(pt_pq_layout *layout) {
 
 static void free_table(void *native) {
     pt_pq_table *table = native;
+    pt_pq_partitions_free(table);
     for (int i = 0; i < table->file_count; i++) free(table->files[i].key);
     for (int64_t i = 0; i < table->edges.tiles; i++) free(table->groups[i].chunks);
     for (pt_pq_layout *layout = table->last_layout, *earlier; layout; layout = earlier) {
@@ -80,6 +81,7 @@ static bool match_column(pt_pq_table *table, pt_pq_layout *layout, int position,
         return pt_fail(err, PT_E_MISMATCH, "its column '%.100s' is %s, and that of %.100s is %s", field->name,
                        pt_pq_type_name(field).text, table->files->key, pt_pq_type_name(known).text);
     table->arrays[found].origin = own;
+    table->arrays[found].outgrew_first = true;
     return true;
 }
 
@@ -195,10 +197,14 @@ static bool add_groups(pt_pq_table *table, const pt_pq_record *footer, int64_t d
     for (int i = 0; list.left == leaves - i && pt_pq_next(&list, &record); i++) orders[i] = pt_pq_choice(&record);
     list = pt_pq_list(footer, PT_PQ_ROW_GROUPS);
     bool ok = true;
+    int64_t before = table->edges.at[table->edges.tiles];
     for (int i = 0; ok && pt_pq_next(&list, &record); i++)
         ok = add_group(table, &record, orders, data_end, err) || pt_fail_in(err, "row group %d", i);
     free(orders);
-    return ok;
+    /* Some writers claim too few. */
+    int64_t rows = table->edges.at[table->edges.tiles] - before, claimed = pt_pq_number(footer, FILE_ROWS, 0);
+    return ok && (rows >= claimed || !leaves ||
+                  pt_fail(err, PT_E_DAMAGED, "its row groups have %" PRId64 " of its %" PRId64 " rows", rows, claimed));
 }
 
 bool pt_pq_table_add(pt_pq_table *table, const pt_pq_tail *tail, pt_error *err) {

@@ -40,11 +40,22 @@ typedef struct {
     pt_pq_stored_chunk *chunks; /* for each leaf of the file's schema */
 } pt_pq_group;
 
+/* A column that `key=value` folders give. It is described as if it were stored. */
+typedef struct {
+    pt_pq_spelled_column origin;
+    pt_pq_leaf leaf;
+    pt_pq_step step;
+    char **texts;               /* for each file; NULL for null */
+    pt_pq_stored_chunk *chunks; /* for each group; a number is its statistics' least */
+} pt_pq_partition;
+
 /* The `native` of an array. */
 typedef struct {
     const struct pt_pq_table *table;
     int position;
     const pt_pq_spelled_column *origin; /* that of a file whose field can hold the rows of all */
+    bool outgrew_first;                 /* that is not the first file's */
+    const pt_pq_partition *partition;   /* or NULL */
     bool refused;                       /* in any form */
     bool marks;                         /* its fill value stands for nulls */
 } pt_pq_array;
@@ -53,8 +64,9 @@ typedef struct {
 typedef struct pt_pq_table {
     pt_pq_file *files;
     pt_pq_group *groups;
-    pt_pq_array *arrays;
-    int file_count, array_count;
+    pt_pq_array *arrays; /* the stored columns, which `array_count` counts, and then those of the partitions */
+    pt_pq_partition *partitions;
+    int file_count, array_count, partition_count;
     int64_t capacity; /* of the groups and edges */
     pt_edges edges;   /* of the groups, which it counts */
     pt_pq_layout *last_layout;
@@ -88,6 +100,20 @@ pt_pq_statistics pt_pq_read_statistics(const pt_pq_record *statistics, const pt_
 /* Sets the type and fill value of an array of numbers, and whether that marks nulls. */
 void pt_pq_choose_fill(pt_node *array);
 pt_summary pt_pq_summary(const pt_node *array, int64_t tile, const pt_summary_recipe *recipe);
+
+/* partitions.c: once the table has all files. */
+
+PT_MUST_USE bool pt_pq_add_partitions(pt_pq_table *table, pt_error *err);
+void pt_pq_partitions_free(pt_pq_table *table);
+
+/* constants.c: they take their bytes from `room`, or fail with PT_E_MEMORY. Release the column after a failure too. */
+
+/* Rows of one number or text, or with NULL of nulls. */
+PT_MUST_USE bool pt_pq_repeat(const pt_field *field, const pt_bytes *value, int64_t rows, int64_t *room,
+                              pt_column *column, pt_error *err);
+/* Gives the parts of a file's column that have the null type the types of a field that covers it. */
+PT_MUST_USE bool pt_pq_type_nulls(const pt_field *field, const pt_field *stored, int64_t *room, pt_column *column,
+                                  pt_error *err);
 
 /* nodes.c: fills the catalog, once its table has all files. */
 PT_MUST_USE bool pt_pq_add_nodes(pt_catalog *catalog, const pt_store *store, pt_error *err);

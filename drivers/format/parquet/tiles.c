@@ -9,10 +9,11 @@ pt_pq_tile pt_pq_tile_of(const pt_node *array, int64_t tile) {
     const pt_pq_array *own = array->native;
     const pt_pq_table *table = own->table;
     const pt_pq_file *file = &table->files[table->groups[tile].file];
+    int64_t rows = table->edges.at[tile + 1] - table->edges.at[tile];
+    if (own->partition) return (pt_pq_tile){file, &own->origin->column, &own->partition->chunks[tile], rows};
     const pt_pq_schema *schema = &file->layout->schema;
     const pt_pq_column *column = &schema->columns[file->layout->order[own->position]].column;
-    return (pt_pq_tile){file, column, table->groups[tile].chunks + (column->leaves - schema->leaves),
-                        table->edges.at[tile + 1] - table->edges.at[tile]};
+    return (pt_pq_tile){file, column, table->groups[tile].chunks + (column->leaves - schema->leaves), rows};
 }
 
 static pt_extent extent_of(pt_pq_tile tile) {
@@ -34,22 +35,45 @@ static bool decode_cells(const pt_node *array, const int64_t *tile, pt_bytes sto
     *cells = pt_cells_constant(array->type, &array->fill);
     if (stored.size == PT_ABSENT) return true;
     pt_pq_tile found = pt_pq_tile_of(array, *tile);
+    if (((const pt_pq_array *)array->native)->partition) {
+        if (!found.chunks->statistics.nulls) cells->data = (uint8_t *)&found.chunks->statistics.least;
+        return true;
+    }
     pt_pq_chunk chunk = fetched(found.chunks, stored.bytes);
     return pt_pq_decode_cells(coder, found.column, &chunk, found.rows, array->type, &array->fill, cells, err) ||
            pt_fail_in(err, "column '%.200s'", array->path);
 }
 
+static bool decode_stored(const pt_pq_array *own, pt_pq_tile tile, pt_bytes stored, int64_t most, pt_coder *coder,
+                          pt_column *column, pt_error *err) {
+    pt_pq_chunk *chunks = malloc((size_t)tile.column->leaf_count * sizeof *chunks);
+    if (!chunks) return pt_fail_memory(err);
+    int64_t start = extent_of(tile).offset;
+    for (int i = 0; i < tile.column->leaf_count; i++)
+        chunks[i] = fetched(&tile.chunks[i], stored.bytes + (tile.chunks[i].extent.offset - start));
+    bool ok = pt_pq_decode_column(coder, tile.column, chunks, tile.rows, most, column, err);
+    free(chunks);
+    if (ok) most -= pt_column_bytes(&tile.column->field, column, 0, tile.rows);
+    return ok && pt_pq_type_nulls(&own->origin->column.field, &tile.column->field, &most, column, err);
+}
+
+static bool repeat_partition(const pt_pq_array *own, pt_pq_tile tile, int64_t most, pt_column *column, pt_error *err) {
+    const char *text = own->partition->texts[tile.file - own->table->files];
+    const pt_pq_statistics *known = &tile.chunks->statistics;
+    pt_bytes value = {(const uint8_t *)&known->least, sizeof known->least};
+    if (text && !known->bounds) value = (pt_bytes){(const uint8_t *)text, (int64_t)strlen(text)};
+    return pt_pq_repeat(&tile.column->field, text ? &value : NULL, tile.rows, &most, column, err);
+}
+
 static bool decode_column(const pt_node *array, int64_t tile, pt_bytes stored, int64_t most, pt_coder *coder,
                           pt_column *column, pt_error *err) {
+    const pt_pq_array *own = array->native;
     pt_pq_tile found = pt_pq_tile_of(array, tile);
-    pt_pq_chunk *chunks = malloc((size_t)found.column->leaf_count * sizeof *chunks);
-    if (!chunks) return pt_fail_memory(err);
-    int64_t start = extent_of(found).offset;
-    for (int i = 0; i < found.column->leaf_count; i++)
-        chunks[i] = fetched(&found.chunks[i], stored.bytes + (found.chunks[i].extent.offset - start));
-    bool ok = pt_pq_decode_column(coder, found.column, chunks, found.rows, most, column, err);
-    free(chunks);
-    return ok || pt_fail_in(err, "column '%.200s'", array->path);
+    if (own->partition ? repeat_partition(own, found, most, column, err)
+                       : decode_stored(own, found, stored, most, coder, column, err))
+        return true;
+    pt_column_release(column);
+    return pt_fail_in(err, "column '%.200s'", array->path);
 }
 
 bool pt_pq_set_decoder(pt_node *array, pt_error *err) {

@@ -72,8 +72,9 @@ static bool inherit_arrow_schema(pt_group_plan *plan, const pt_pq_record *footer
         pt_store32((uint8_t *)memcpy(copy, root.buffer.bytes, (size_t)root.buffer.size) + root.children,
                    (uint32_t)count);
     for (int64_t i = 0, at = root.children + 4; whole && i < count; i++, at += 4) {
-        int64_t field = pt_pq_hint_child(root, ((const pt_pq_array *)models[i]->native)->position).table;
-        whole = field > at && field < root.buffer.size - 4;
+        const pt_pq_array *model = models[i]->native;
+        int64_t field = pt_pq_hint_child(root, model->position).table;
+        whole = !model->outgrew_first && field > at && field < root.buffer.size - 4;
         if (whole) pt_store32(copy + at, (uint32_t)(field - at));
     }
     bool ok =
