@@ -130,3 +130,12 @@ def test_tables_with_a_log_are_refused(log):
     Path("t", log).parent.mkdir()
     Path("t", log).write_text("{}")
     assert "whose log Pantile does not read" in refusal("info", "t")
+
+
+def test_linked_folders_count_once():
+    write("t/k=1/a.parquet", {"x": [1]})
+    write("elsewhere/b.parquet", {"x": [2]})
+    for link, target in {"t/k=2": "../elsewhere", "t/latest": "k=1", "t/up": "..", "elsewhere/again": "."}.items():
+        Path(link).symlink_to(target)
+    for name in ["t", "t/**/*.parquet"]:
+        assert pantile("dump", name).splitlines() == ['{"x": 1, "k": 1}', '{"x": 2, "k": 2}']

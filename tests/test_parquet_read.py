@@ -15,7 +15,7 @@ import xarray as xr
 import zarr
 from servers import faults
 from servers.files import Files
-from support import BUILD, assert_same, launch, pantile, refusal, sample, through_npy, totals
+from support import BUILD, COMMAND, assert_same, launch, pantile, refusal, sample, through_npy, totals
 
 
 def write(path, columns, **options):
@@ -143,6 +143,11 @@ def test_value_may_be_a_column():
     assert pantile("dump", "t.parquet", "--where", "value > 6") == '{"id": 1, "value": 7}\n'
     write("t.parquet", {"a": [9, 8, 1], "b": [1, 5, 7]})
     assert pantile("dump", "t.parquet", "--where", "value > 4") == '{"a": 8, "b": 5}\n'
+
+
+def test_a_copy_says_that_it_keeps_the_rows_that_fail():
+    write("t.parquet", {"n": [1, 2, 3]})
+    assert "rows that fail --where stay" in launch(COMMAND, "copy", "t.parquet", "t.zarr", "--where", "n > 1").stderr
 
 
 def test_one_column_is_dumped_as_rows():

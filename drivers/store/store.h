@@ -58,6 +58,7 @@ typedef struct pt_request {
     uint64_t version;
     int part;                     /* from 1, in the order of their bytes; PT_LIST: 1 for only the first page */
     bool in_parent;               /* PT_GET: the key is relative to the folder that holds the root */
+    bool follows_links;           /* PT_LIST_ALL: into linked folders too, but into none twice */
     const atomic_bool *abandoned; /* NULL, or set once nobody wants the outcome any more */
 
     int64_t range_size; /* PT_GET: 0, or about the least that is worth a connection of its own */

@@ -43,6 +43,8 @@ static bool copy_new(invocation *call, opened *source, opened *target) {
     if (!keep_named_arrays(call, source)) return false;
     if (!create_target(call, call->operands[1], target)) return false;
     if (is_parquet(target)) return copy_table(call, source, target);
+    if (is_parquet(source) && flag_value(call, "where") && !flag_value(call, "fill"))
+        warn(call, "rows that fail --where stay, with fill values for their numbers; a copy to Parquet drops them");
     pantile_array *array = NULL;
     /* A .npy file has no fill value, so there --fill is only for the cells that fail. */
     const char *except = flag_value(call, "where") && !holds_groups(target) ? "fill" : NULL;

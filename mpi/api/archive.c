@@ -74,7 +74,7 @@ static bool expand(finder *f, const char *folder, const char *pattern, pt_error 
     rest += strspn(rest, "/");
     snprintf(inner, sizeof inner, "%.*s", (int)pt_max(0, (int64_t)strlen(folder) - 1), folder);
     bool any_depth = !strcmp(part, "**");
-    pt_request listing = {any_depth ? PT_LIST_ALL : PT_LIST, .key = inner};
+    pt_request listing = {any_depth ? PT_LIST_ALL : PT_LIST, .key = inner, .follows_links = any_depth};
     bool ok = run(f, &listing, err);
     for (int64_t at = 0, length; ok && at < listing.moved; at += length + 1) {
         char *name = (char *)listing.data + at;
@@ -233,7 +233,7 @@ static bool check_no_log(const finder *f, pt_error *err) {
 }
 
 static bool take_listing(finder *f, pt_request_kind kind, pt_error *err) {
-    pt_request listing = {kind, .key = ""};
+    pt_request listing = {kind, .key = "", .follows_links = kind == PT_LIST_ALL};
     f->names.count = 0;
     bool ok = run(f, &listing, err);
     char *names = ok && listing.moved ? pt_list_add(&f->names, listing.moved, err) : NULL;

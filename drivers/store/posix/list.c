@@ -6,10 +6,13 @@
 #include <sys/stat.h>
 
 #include "drivers/store/posix/driver.h"
+#include "lib/base/text.h"
 
-typedef struct {
+typedef struct listing {
     bool deep;
-    char *names; /* back to back, each with its zero byte */
+    const char *root;
+    struct listing *entered; /* NULL, or where links are followed the real paths of the root and of their folders */
+    char *names;             /* back to back, each with its zero byte */
     size_t used, capacity, count;
     char name[PATH_MAX]; /* of the entry in hand, from the listed folder down */
 } listing;
@@ -36,6 +39,21 @@ static bool leads_to_folder(DIR *folder, const struct dirent *entry) {
     return fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
 }
 
+/* Notes the folder in hand. EEXIST where it lies in one that was entered, or holds one. */
+static int enter(const listing *list) {
+    listing *entered = list->entered;
+    char path[PATH_MAX];
+    int cause = pt_fs_join(path, list->root, list->name);
+    if (cause) return cause;
+    if (!realpath(path, entered->name)) return errno;
+    if (entered->name[1]) pt_text_append(entered->name, sizeof entered->name, "/");
+    for (size_t at = 0, own = strlen(entered->name), length; at < entered->used; at += length + 1) {
+        length = strlen(entered->names + at);
+        if (!strncmp(entered->names + at, entered->name, length < own ? length : own)) return EEXIST;
+    }
+    return add_name(entered);
+}
+
 static int add_folder(listing *list, size_t prefix, DIR *folder);
 
 static int add_entry(listing *list, size_t prefix, DIR *folder, const struct dirent *entry) {
@@ -45,10 +63,12 @@ static int add_entry(listing *list, size_t prefix, DIR *folder, const struct dir
     if (!leads_to_folder(folder, entry)) return add_name(list);
     end = stpcpy(end, "/");
     if (!list->deep) return add_name(list);
-    if (entry->d_type == DT_LNK) return 0;
+    bool is_link = entry->d_type == DT_LNK;
+    if (is_link && !list->entered) return 0;
     DIR *inner;
-    int cause = pt_fs_open_folder(dirfd(folder), entry->d_name, O_NOFOLLOW, &inner);
-    if (cause) return cause == ENOENT ? 0 : cause;
+    int cause = is_link ? enter(list) : 0;
+    if (!cause) cause = pt_fs_open_folder(dirfd(folder), entry->d_name, is_link ? 0 : O_NOFOLLOW, &inner);
+    if (cause) return cause == ENOENT || cause == EEXIST ? 0 : cause;
     return add_folder(list, (size_t)(end - list->name), inner);
 }
 
@@ -91,11 +111,14 @@ int pt_posix_list(const pt_posix_store *store, pt_request *request) {
     if (cause) return cause;
     /* With a final slash, a dangling link would pass for an absent folder. */
     for (size_t length = strlen(path); path[length - 1] == '/';) path[--length] = '\0';
-    listing list = {.deep = request->kind == PT_LIST_ALL};
+    listing entered = {0},
+            list = {request->kind == PT_LIST_ALL, path, .entered = request->follows_links ? &entered : NULL};
     DIR *folder;
-    cause = pt_fs_open_folder(AT_FDCWD, path, 0, &folder);
+    if (list.entered) cause = enter(&list);
+    if (!cause) cause = pt_fs_open_folder(AT_FDCWD, path, 0, &folder);
     cause = cause ? pt_fs_unless_absent(path, cause) : add_folder(&list, 0, folder);
     if (!cause) cause = hand_over(&list, request);
+    free(entered.names);
     free(list.names);
     return cause;
 }
