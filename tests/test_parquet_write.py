@@ -360,6 +360,23 @@ def test_metadata():
         assert got.metadata == {b"from": b"\xff\0schema", b"title": b"run", b"steps": b"[1,2]"}
 
 
+def test_fields_keep_their_metadata_and_extensions():
+    speed = pa.field("speed", pa.float32(), metadata={"units": "m/s"})
+    columns = {
+        "stress": pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(12.0).reshape(2, 2, 3)),
+        "flag": pa.array([1, None], pa.bool8()),
+        "probe": pa.array([{"speed": 1}, None], pa.struct([speed])),
+        "none": pa.nulls(2).dictionary_encode(),
+    }
+    batch, script = pa.record_batch(columns), Script()
+    script.store("t.parquet", batch)
+    script.run()
+    got = pq.read_table("t.parquet")
+    assert got.equals(pa.table(columns | {"none": pa.nulls(2)}))
+    assert got["probe"].type.field(0).metadata == speed.metadata
+    assert len(pl.read_parquet("t.parquet")) == 2
+
+
 def test_refusals_leave_the_old_file():
     good, script = pa.record_batch({"x": [1, None]}), Script(3)
     pq.write_table(pa.table(good), "t.parquet")

@@ -8,6 +8,7 @@ from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -217,10 +218,15 @@ def test_command_keeps_or_chooses_columns_and_rows():
 
 
 def test_command_keeps_the_metadata_that_still_holds():
-    table = pa.table({"text": ["a,b"]}, metadata={"origin": "é", "pandas": "{}"})
-    pq.write_table(table, "in.parquet")
-    assert rewritten("replace", "--pattern", ",", "--replacement", "", ranks=2).schema.metadata == table.schema.metadata
-    assert rewritten("split", "--delimiter", ",").schema.metadata == {b"origin": "é".encode()}
+    frame = pd.DataFrame({"text": pd.array(["a,b", None], "string"), "n": pd.array([1, None], "Int64")}, index=[5, 9])
+    table = pa.Table.from_pandas(frame)
+    metadata = {**table.schema.metadata, b"origin": "é".encode(), b"parquet.avro.schema": b"{}"}
+    pq.write_table(table.replace_schema_metadata(metadata), "in.parquet")
+    assert rewritten("replace", "--pattern", ",", "--replacement", "", ranks=2).schema.metadata == metadata
+    assert rewritten("count", "--pattern", ",").to_pandas().equals(frame.assign(text=[1, np.nan]))
+    pieces = rewritten("split", "--delimiter", ",")
+    assert sorted(pieces.schema.metadata) == [b"origin", b"pandas"]
+    assert pieces.to_pandas()["text"][5].tolist() == ["a", "b"]
 
 
 def test_command_streams_in_a_small_budget():

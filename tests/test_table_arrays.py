@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import xarray as xr
 import zarr
-from support import pantile
+from support import COMMAND, launch, pantile
 from table_script import UPDATE, Script
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning", "ignore::FutureWarning")
@@ -39,6 +39,13 @@ def assert_holds(path, batches):
     for name, array in group.arrays():
         null = np.nan if array.dtype.kind == "f" else ""
         np.testing.assert_equal(array[:].tolist(), [null if row[name] is None else row[name] for row in rows], name)
+
+
+def assert_nothing_beyond(rows):
+    grown = zarr.open_array("t.zarr/name", mode="r+")
+    grown.resize(60)
+    assert set(grown[rows:]) == {""}
+    grown.resize(rows)
 
 
 @pytest.mark.threaded
@@ -79,15 +86,22 @@ def test_rows_that_were_not_committed_never_show(ending):
     first.run(**({"status": None} if ending == "die" else {}))
     assert_holds("t.zarr", [kept])
     if ending == "rollback":
-        grown = zarr.open_array("t.zarr/name", mode="r+")
-        grown.resize(60)
-        assert set(grown[14:]) == {""}
-        grown.resize(14)
+        assert_nothing_beyond(14)
     second.open("t.zarr", UPDATE)
     second.append(later.schema, [None, later])
     second.finish()
     second.run()
     assert_holds("t.zarr", [kept, later])
+
+
+@pytest.mark.parametrize("options", ["tile=4 shard=12", "tile=4 shard=none"])
+def test_a_rewind_takes_strings_too(options):
+    batch, script = draw(random.Random(0), 40), Script()
+    script.store("t.zarr", batch, options)
+    script.run()
+    pantile("rewind", "t.zarr", 14, "--axis", "row", ranks=2)
+    assert_holds("t.zarr", [batch[:14]])
+    assert_nothing_beyond(14)
 
 
 def test_streams_larger_than_the_budget_keep_their_order(bucket):
@@ -155,6 +169,9 @@ def test_refusals_keep_what_was_committed():
 
 
 def test_strings_command_writes_zarr():
-    pq.write_table(pa.table({"text": ["a,b", "", "c,,"] * 50, "n": range(150)}), "in.parquet", row_group_size=40)
-    pantile("strings", "replace", "in.parquet", "out.zarr", "--pattern", ",", "--replacement", "é", ranks=3)
-    assert_holds("out.zarr", [pa.record_batch({"text": ["aéb", "", "céé"] * 50, "n": range(150)})])
+    pq.write_table(
+        pa.table({"text": ["a,b", None, "c,,"] * 50, "n": [1, 2, None] * 50}), "in.parquet", row_group_size=40
+    )
+    words = ["replace", "in.parquet", "out.zarr", "--pattern", ",", "--replacement", "é", "--fill", "-1"]
+    assert "50 nulls became empty strings" in launch(COMMAND, "strings", *words, ranks=3).stderr
+    assert_holds("out.zarr", [pa.record_batch({"text": ["aéb", "", "céé"] * 50, "n": [1, 2, -1] * 50})])

@@ -26,6 +26,8 @@ struct pt_columns {
                    pt_column *column, pt_error *err);
     /* NULL, or on any thread: a tile of strings, as bytes that the caller frees, on failure too. */
     bool (*encode)(const pt_node *array, const pt_column *rows, pt_coder *coder, pt_texts *stored, pt_error *err);
+    /* With `encode`: whether it takes this array's tiles. */
+    bool (*encodes)(const pt_node *array);
 
     /* NULL, or for a table whose arrays share objects and row groups: */
     pt_tile_home (*home)(const pt_node *array, int64_t tile);
@@ -36,6 +38,11 @@ struct pt_columns {
 
 static inline bool pt_format_is_table(const pt_format *format) {
     return format->columns && format->columns->home;
+}
+
+/* An array of strings that can gain and lose rows. */
+static inline bool pt_takes_strings(const pt_format *format, const pt_node *node) {
+    return format->columns && format->columns->encodes && format->columns->encodes(node);
 }
 
 /* An array that can be had as Arrow's, and neither as numbers nor as text. */

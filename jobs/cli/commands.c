@@ -3,7 +3,7 @@
 #define WRITER_FLAGS "lock lease sync writers-per-node"
 #define TARGET_FLAGS                                                                                                   \
     "format tile shard codec shuffle checksum order endian fill keep-bits align source-options " WRITER_FLAGS
-#define STRING_FLAGS "var select where overwrite format tile codec checksum source-options lock lease sync"
+#define STRING_FLAGS "var select where overwrite format tile shard fill codec checksum source-options lock lease sync"
 #define STRING_COLUMNS                                                                                                 \
     "It works on each column of strings, and keeps the others. --var chooses columns, also of binary. DST is "         \
     "Parquet.\n"

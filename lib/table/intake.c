@@ -47,8 +47,8 @@ static bool check_names(const pt_field *schema, pt_error *err) {
 /* A column may be a dictionary of values that are not nested. */
 static bool check_type(const pt_field *column, pt_error *err) {
     const pt_field *values = column->dictionary;
-    bool is_flat = values && !values->n_children && *values->format != '+' && *values->format != 'n' &&
-                   !column->n_children && strlen(column->format) == 1 && strchr("cCsSiIlL", *column->format);
+    bool is_flat = values && !values->n_children && *values->format != '+' && !column->n_children &&
+                   strlen(column->format) == 1 && strchr("cCsSiIlL", *column->format);
     return pt_field_check(is_flat ? values : column, err);
 }
 

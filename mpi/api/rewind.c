@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "drivers/format/columns.h"
 #include "drivers/format/json.h"
 #include "mpi/api/handles.h"
 
@@ -70,7 +71,8 @@ static bool cut(const rewinder *r, const char *dimension, int64_t length, pt_err
         const pt_node *node = dataset->catalog.nodes[i];
         int axis = axis_of(r, node, dimension);
         if (axis < 0 || node->grid.shape[axis] <= length) continue;
-        bool refused = node->unreadable && !(node->text_width && dataset->format->add);
+        bool refused =
+            node->unreadable && !(node->text_width && dataset->format->add) && !pt_takes_strings(dataset->format, node);
         if (refused) *err = *node->unreadable;
         int64_t shape[PT_MAX_DIMS];
         memcpy(shape, node->grid.shape, sizeof shape);

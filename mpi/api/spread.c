@@ -52,7 +52,7 @@ static bool check_units(const pt_node *array, const pt_field *field, pt_error *e
     return ok;
 }
 
-static bool check_column(const pt_field *field, const pt_node *array, pt_error *err) {
+static bool check_column(const pt_field *field, const pt_format *format, const pt_node *array, pt_error *err) {
     pt_type type = pt_field_number_type(field);
     if (!is_string(field) && (!type || *field->format == 'd'))
         return pt_fail(err, PT_E_UNSUPPORTED, "an array cannot hold the type %s; Parquet can",
@@ -64,6 +64,8 @@ static bool check_column(const pt_field *field, const pt_node *array, pt_error *
     if (type != array->type || (type ? array->unreadable != NULL : array->text_width != PT_ANY_WIDTH))
         return pt_fail(err, PT_E_ARGUMENT, "it has the type %s, and its array %s", pt_field_describe(field).text,
                        pt_cell_name(array).text);
+    if (!type && !pt_takes_strings(format, array))
+        return pt_fail(err, PT_E_UNSUPPORTED, "its array has strings of a fixed width, which can only be read");
     if (array->texts.size)
         return pt_fail(err, PT_E_STATE, "its array was copied whole; open the dataset again to add to it");
     return *field->format != 't' || check_units(array, field, err);
@@ -74,7 +76,7 @@ bool pt_spread_check(const pantile_dataset *dataset, const pt_field *schema, pt_
     for (int64_t i = 0; i < schema->n_children; i++) {
         const pt_field *field = schema->children[i];
         const pt_node *array = node_of(dataset, field);
-        if (!check_column(field, array, err))
+        if (!check_column(field, dataset->format, array, err))
             return pt_fail_in(err, "%s: column '%s'", dataset->store->name, name_of(field));
         int64_t rows = array ? *array->grid.shape : 0;
         if (i == 0) first_rows = rows;

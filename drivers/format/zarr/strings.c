@@ -185,8 +185,6 @@ bool pt_zarr_encode_strings(const pt_node *array, const pt_column *column, pt_co
     const int64_t *offsets = (const int64_t *)column->buffers[OFFSETS] + column->offset;
     int64_t count = pt_product(array->grid.ndim, array->grid.tile);
     int64_t size = (count + 1) * LENGTH_SIZE + offsets[column->length] - *offsets;
-    if (((const pt_zarr_node *)array->native)->text_size)
-        return pt_fail(err, PT_E_UNSUPPORTED, "strings of a fixed width can be read but not written");
     if (pt_chain_bound(&array->chain, size) > PT_MAX_TILE_BYTES)
         return pt_fail(err, PT_E_LIMIT, "its strings are past a tile's limit of %s; choose a smaller tile",
                        pt_phrase_size(PT_MAX_TILE_BYTES).text);
@@ -209,10 +207,17 @@ static const pt_field *field_of(const pt_node *array) {
     return array->text_width && zarr->field.format ? &zarr->field : NULL;
 }
 
+static bool encodes(const pt_node *array) {
+    return field_of(array) && !((const pt_zarr_node *)array->native)->text_size;
+}
+
 static int64_t decoded_size(const pt_node *array, int64_t tile) {
     (void)array, (void)tile;
     return -1;
 }
 
-const pt_columns pt_zarr_columns = {
-    .field = field_of, .decoded_size = decoded_size, .decode = decode_column, .encode = pt_zarr_encode_strings};
+const pt_columns pt_zarr_columns = {.field = field_of,
+                                    .decoded_size = decoded_size,
+                                    .decode = decode_column,
+                                    .encode = pt_zarr_encode_strings,
+                                    .encodes = encodes};

@@ -1,12 +1,13 @@
-/* Arrow's own schema, a FlatBuffer in base64. Only there do readers find time zones and durations. The numbers are
- * those of Arrow's Schema.fbs and Message.fbs. */
+/* Arrow's own schema, a FlatBuffer in base64. Only there do readers find time zones, durations and fields' metadata.
+ * The numbers are those of Arrow's Schema.fbs and Message.fbs. */
 #include <stdlib.h>
 
 #include "drivers/format/json.h"
 #include "drivers/format/parquet/write/internal.h"
+#include "lib/table/intake.h"
 
 enum { NOTHING = 1, INTEGER, FLOAT, BINARY, TEXT, BOOLEAN, DECIMAL, DATE, TIME, TIMESTAMP };
-enum { LIST = 12, STRUCT, FIXED_BINARY = 15, MAP = 17, DURATION };
+enum { LIST = 12, STRUCT, FIXED_BINARY = 15, FIXED_LIST, MAP, DURATION };
 enum { ABSENT = -1 };
 
 bool pt_pqw_put_arrow_message(pt_group_plan *plan, pt_bytes message, pt_error *err) {
@@ -65,8 +66,8 @@ typedef struct {
     int64_t members[3];
 } arrow_type;
 
-/* As it is stored, since some readers take its word for that. */
-static arrow_type type_of(const pt_field *field) {
+/* As it is stored, since some readers take its word for that. But an extension insists on its lists' size. */
+static arrow_type type_of(const pt_field *field, bool in_extension) {
     const char *format = field->format;
     int64_t width = pt_field_form(field).width;
     if (*format == 't') {
@@ -80,6 +81,7 @@ static arrow_type type_of(const pt_field *field) {
         int64_t precision = strtol(format + 2, NULL, 10), scale = strtol(strchr(format, ',') + 1, NULL, 10);
         return (arrow_type){DECIMAL, 3, {precision, scale, precision > 38 ? 256 : 128}};
     }
+    if (in_extension && !strncmp(format, "+w", 2)) return (arrow_type){FIXED_LIST, 1, {width}};
     if (*format == '+') return (arrow_type){.kind = format[1] == 's' ? STRUCT : format[1] == 'm' ? MAP : LIST};
     if (*format == 'w') return (arrow_type){FIXED_BINARY, 1, {width}};
     if (strchr("efg", *format)) return (arrow_type){FLOAT, 1, {width / 4}};
@@ -90,19 +92,34 @@ static arrow_type type_of(const pt_field *field) {
                                                         : BINARY};
 }
 
+static void put_pair(pt_pqw_emitter *e, int64_t link, pt_bytes key, pt_bytes value) {
+    int64_t members = put_table(e, link, (int64_t[]){0, 0}, 2);
+    put_text(e, members, (const char *)key.bytes, key.size);
+    put_text(e, members + 4, (const char *)value.bytes, value.size);
+}
+
+static void put_metadata(pt_pqw_emitter *e, int64_t link, const pt_field *field) {
+    pt_pairs pairs = pt_field_pairs(field);
+    link = put_vector(e, link, pairs.left);
+    for (pt_bytes key, value; pt_pairs_next(&pairs, &key, &value); link += 4) put_pair(e, link, key, value);
+}
+
 /* `keys` counts down from a map to its key, neither of which can be null. */
-static void put_fields(pt_pqw_emitter *e, int64_t link, const pt_field *parent, int keys) {
+static void put_fields(pt_pqw_emitter *e, int64_t link, const pt_field *parent, int keys, bool in_extension) {
     int64_t links = put_vector(e, link, parent->n_children);
     for (int64_t i = 0; i < parent->n_children; i++) {
         const pt_field *field = parent->children[i];
-        arrow_type type = type_of(field);
+        bool extends = in_extension || pt_field_metadata(field, "ARROW:extension:name").size;
+        arrow_type type = type_of(field, extends);
         bool nullable = (field->flags & ARROW_FLAG_NULLABLE || type.kind == NOTHING) && !(keys > 0 && i == 0);
-        int64_t members = put_table(e, links + 4 * i, (int64_t[]){0, nullable, type.kind, 0, ABSENT, 0}, 6);
+        int64_t members = put_table(e, links + 4 * i,
+                                    (int64_t[]){0, nullable, type.kind, 0, ABSENT, 0, field->metadata ? 0 : ABSENT}, 7);
         put_text(e, members, field->name, (int64_t)strlen(field->name));
         int64_t details = put_table(e, members + 12, type.members, type.count);
         if (type.kind == TIMESTAMP && !type.members[1])
             put_text(e, details + 4, field->format + 4, (int64_t)strlen(field->format + 4));
-        put_fields(e, members + 20, field, type.kind == MAP ? 2 : keys - 1);
+        put_fields(e, members + 20, field, type.kind == MAP ? 2 : keys - 1, extends);
+        if (field->metadata) put_metadata(e, members + 24, field);
     }
 }
 
@@ -114,14 +131,11 @@ static int64_t put_message(uint8_t *bytes, const pt_group_plan *plan, int64_t si
     put32(e, 0);
     int64_t message = put_table(e, 8, (int64_t[]){VERSION_5, SCHEMA, 0}, 3);
     int64_t schema = put_table(e, message + 8, (int64_t[]){ABSENT, 0, 0}, 3);
-    put_fields(e, schema + 4, &plan->schema, 0);
+    put_fields(e, schema + 4, &plan->schema, 0, false);
     int64_t link = put_vector(e, schema + 8, json_object_object_length(plan->metadata));
     json_object_iter pair;
     json_object_object_foreachC(plan->metadata, pair) {
-        int64_t members = put_table(e, link, (int64_t[]){0, 0}, 2);
-        pt_bytes value = pt_pqw_text_of(pair.val);
-        put_text(e, members, pair.key, (int64_t)strlen(pair.key));
-        put_text(e, members + 4, (const char *)value.bytes, value.size);
+        put_pair(e, link, (pt_bytes){(const uint8_t *)pair.key, (int64_t)strlen(pair.key)}, pt_pqw_text_of(pair.val));
         link += 4;
     }
     if (e->size % 8) put32(e, 0);
@@ -130,7 +144,7 @@ static int64_t put_message(uint8_t *bytes, const pt_group_plan *plan, int64_t si
 
 static bool says_more(const pt_field *field) {
     const char *format = field->format;
-    bool more = !strncmp(format, "tD", 2) ||
+    bool more = field->metadata || !strncmp(format, "tD", 2) ||
                 (!strncmp(format, "ts", 2) && format[3] && format[4] && strcmp(format + 4, "UTC") != 0);
     for (int64_t i = 0; !more && i < field->n_children; i++) more = says_more(field->children[i]);
     return more;

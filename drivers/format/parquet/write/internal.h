@@ -59,6 +59,7 @@ struct pt_group_plan {
     pt_field schema; /* holds the names */
     pt_pool uncounted;
     pt_list elements, leaves;
+    pt_list kept; /* of char *, from malloc: the metadata of the schema's fields */
     json_object *metadata;
     int codec, level;
     bool checksums;
@@ -88,7 +89,7 @@ PT_MUST_USE bool pt_pqw_inherit(pt_group_plan *plan, const pt_node *const *model
 #define PT_PQW_ARROW_KEY "ARROW:schema"
 
 PT_MUST_USE bool pt_pqw_put_arrow_message(pt_group_plan *plan, pt_bytes message, pt_error *err);
-/* Where there is none, and a column has a time zone or a duration. */
+/* Where there is none, and a column has a time zone, a duration or metadata. */
 PT_MUST_USE bool pt_pqw_add_arrow_schema(pt_group_plan *plan, pt_error *err);
 
 /* emit.c: Thrift's compact protocol. Without `bytes` it only counts. An id of 0 is for an item of a list. */

@@ -26,6 +26,17 @@ static bool keep_metadata(pt_group_plan *plan, const pt_field *schema, pt_error 
     return ok;
 }
 
+static bool keep_field_metadata(pt_group_plan *plan, const pt_field *given, pt_field *kept, pt_error *err) {
+    pt_pairs pairs = pt_field_pairs(given);
+    if (pairs.left <= 0) return true;
+    for (pt_bytes key, value; pt_pairs_next(&pairs, &key, &value);) continue;
+    size_t size = (size_t)(pairs.at - given->metadata);
+    char **copy = (char **)pt_list_add(&plan->kept, 1, err);
+    if (!copy || !(*copy = malloc(size))) return pt_fail_memory(err);
+    kept->metadata = memcpy(*copy, given->metadata, size);
+    return true;
+}
+
 static int64_t id_of(const pt_field *field) {
     pt_bytes text = pt_field_metadata(field, "PARQUET:field_id");
     int64_t id = text.size ? 0 : -1;
@@ -107,7 +118,8 @@ static bool add_element(pt_group_plan *plan, pt_pqw_element element, pt_error *e
 
 /* A field, as given and in the plan's copy. `leaf` has the way to it. */
 typedef struct {
-    const pt_field *given, *kept;
+    const pt_field *given;
+    pt_field *kept;
     pt_pqw_leaf leaf;
 } place;
 
@@ -144,6 +156,7 @@ static bool add_items(pt_group_plan *plan, const place *list, bool is_map, pt_er
 }
 
 static bool add_field(pt_group_plan *plan, place at, int64_t parent, const char *name, bool is_key, pt_error *err) {
+    if (!keep_field_metadata(plan, at.given, at.kept, err)) return false;
     pt_form form = pt_field_form(at.given);
     bool optional = !is_key && (at.given->flags & ARROW_FLAG_NULLABLE || form.kind == PT_FORM_NULL);
     at.leaf.path[at.leaf.depth - 1].optional = optional;
@@ -168,6 +181,7 @@ bool pt_pqw_plan_schema(pt_group_plan *plan, const pt_field *schema, pt_error *e
     plan->uncounted.limit = PT_HUGE;
     plan->elements = PT_LIST_OF(pt_pqw_element, &plan->uncounted);
     plan->leaves = PT_LIST_OF(pt_pqw_leaf, &plan->uncounted);
+    plan->kept = PT_LIST_OF(char *, &plan->uncounted);
     return pt_field_copy(&plan->schema, schema, err) && keep_metadata(plan, schema, err) &&
            add_element(plan, (pt_pqw_element){"schema", -1, schema->n_children, .id = -1}, err) &&
            add_members(plan, &(place){schema, .kept = &plan->schema}, false, err);

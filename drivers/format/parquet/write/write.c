@@ -33,6 +33,8 @@ static void free_plan(pt_group_plan *plan) {
     if (!plan) return;
     pt_field_release(&plan->schema);
     pt_list_free(&plan->leaves);
+    for (int64_t i = 0; i < plan->kept.count; i++) free(((char **)plan->kept.entries)[i]);
+    pt_list_free(&plan->kept);
     json_object_put(plan->metadata);
     for (int64_t i = 0; i < plan->elements.count; i++) free((void *)pt_pqw_element_at(plan, i)->spelling.bytes);
     pt_list_free(&plan->elements);
