@@ -27,7 +27,7 @@ from support import (
 )
 
 COMMANDS = ["info", "dump", "verify", "copy", "consolidate", "rewind", "reduce", "bench checkpoint", "bench read"]
-COMMANDS += ["strings split", "strings count", "strings replace", "bench split"]
+COMMANDS += ["strings split", "strings count", "strings replace", "bench split", "bench write", "bench reduce"]
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_help_has_examples_and_the_manual_has_its_flags(command):
     ("line", "words"),
     [
         ("frobnicate", "no command 'frobnicate'"),
-        ("bench", "checkpoint, read or split"),
+        ("bench", "checkpoint, write, read, reduce or split"),
         ("copy field.npy", "usage: pantile copy SRC DST"),
         ("copy field.npy out.zarr --overwite", "the nearest is --overwrite"),
         ("copy field.npy out.zarr --tile", "--tile needs a value"),
@@ -92,6 +92,12 @@ def test_help_has_examples_and_the_manual_has_its_flags(command):
         ("copy field.npy field.zarr/inner.zarr", "lies inside another dataset"),
         ("dump field.zarr --select 20", "outside an axis of length 20"),
         ("bench read field.zarr --repeat 0", "--repeat needs"),
+        ("bench reduce median field.zarr", "no reduction 'median'"),
+        ("bench write field.zarr", "needs a --shape"),
+        ("bench write field.zarr --shape 4,0", "needs a --shape"),
+        ("bench write field.zarr --shape 4x4", "needs a --shape"),
+        ("bench write field.zarr --shape 4294967296,4294967296", "up to 1 EiB"),
+        ("bench write field.zarr --shape 4 --type int8", "float32 or float64"),
     ],
 )
 def test_wrong_calls_exit_with_2_and_change_nothing(field, line, words):

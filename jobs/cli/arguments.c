@@ -105,11 +105,11 @@ static int count_words(const char *text) {
 static bool takes_many(const invocation *call) {
     const char *name = call->command->name;
     return has_word("info dump verify copy reduce", name) || !strcmp(name, "bench read") ||
-           !strcmp(name, "bench split") || call->command->run == run_strings;
+           !strcmp(name, "bench reduce") || !strcmp(name, "bench split") || call->command->run == run_strings;
 }
 
 static bool add_source(invocation *call, const char *word) {
-    const char **source = &call->operands[!strcmp(call->command->name, "reduce")];
+    const char **source = &call->operands[has_word(call->command->name, "reduce")];
     const char **last = &call->operands[call->operand_count - 1];
     char *joined;
     if (asprintf(&joined, "%s\n%s", *source, source == last ? word : *last) < 0) return fail(call, "out of memory");
@@ -167,7 +167,8 @@ bool parse_arguments(invocation *call, int argc, char **argv) {
         return false;
     }
     if (call->command) return take_words(call, words);
-    if (!strcmp(*words, "bench")) return wrong_call(call, "bench needs a workload: checkpoint, read or split");
+    if (!strcmp(*words, "bench"))
+        return wrong_call(call, "bench needs a workload: checkpoint, write, read, reduce or split");
     if (!strcmp(*words, "strings")) return wrong_call(call, "strings needs a kernel: split, count or replace");
     if (strcmp(*words, "--version") != 0) return wrong_call(call, "there is no command '%s'", *words);
     if (call->rank == 0) printf("pantile %s\n", pantile_version());

@@ -258,7 +258,9 @@ bool run_vacuum(invocation *call);
 bool run_rewind(invocation *call);
 bool run_reduce(invocation *call);
 bool run_bench_checkpoint(invocation *call);
+bool run_bench_write(invocation *call);
 bool run_bench_read(invocation *call);
+bool run_bench_reduce(invocation *call);
 bool run_bench_split(invocation *call);
 bool run_strings(invocation *call);
 
