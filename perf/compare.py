@@ -1,6 +1,7 @@
 """Times Pantile and its peers on each workload, in one run, and holds the ratios against the bars."""
 
 import argparse
+import csv
 import json
 import shutil
 import subprocess
@@ -401,17 +402,33 @@ def measure(workload: Workload, rounds: int) -> bool:
     return not missed and "MISSED" not in note
 
 
+def write_csv(path: Path, workloads: list[Workload]) -> None:
+    """In the form that the report of docs/scaling.md takes."""
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["tool", "step", "data", "seconds", "slowest_seconds"])
+        for workload in workloads:
+            for name, times in workload.seconds.items():
+                tool = " ".join(
+                    word for word in name.split("_") if word not in {"mean", "read", "write", "split", "sum"}
+                )
+                writer.writerow([tool, workload.name, "perf/run", f"{min(times):.6f}", f"{max(times):.6f}"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="perf/run", description=__doc__)
     parser.add_argument("workloads", nargs="*", choices=list(WORKLOADS), help="all, where none is named")
     parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--folder", default="/dev/shm", help="where the files go (default: %(default)s)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each tool (default: %(default)s)")
+    parser.add_argument("--csv", type=Path, help="also write the times to this file, for jobs/scaling/study report")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="pantile-perf-", dir=arguments.folder) as folder, ExitStack() as servers:
         bench = Bench(arguments.peers, Path(folder), servers)
         chosen = [workload for name in arguments.workloads or WORKLOADS for workload in WORKLOADS[name](bench)]
         reached = [measure(workload, arguments.rounds) for workload in chosen]
+    if arguments.csv:
+        write_csv(arguments.csv, chosen)
     sys.exit(not all(reached))
 
 

@@ -21,10 +21,10 @@ static void describe_array(pantile_array *array, slab *own) {
     }
 }
 
-/* The rank's box, where each axis is cut into so many `pieces`. */
+/* The rank's box, where each axis is cut into so many `pieces`. Those beyond `ndim` are empty and uncut. */
 static void take_box(const invocation *call, const int64_t *pieces, slab *own) {
     int64_t rest = call->rank;
-    for (int32_t d = own->ndim - 1; d >= 0; rest /= pieces[d--]) {
+    for (int32_t d = PANTILE_MAX_DIMS - 1; d >= 0; rest /= pieces[d--]) {
         int64_t share = own->shape[d] / pieces[d], extra = own->shape[d] % pieces[d], piece = rest % pieces[d];
         own->start[d] = share * piece + extra * piece / pieces[d];
         own->count[d] = share * (piece + 1) + extra * (piece + 1) / pieces[d] - own->start[d];
@@ -33,7 +33,7 @@ static void take_box(const invocation *call, const int64_t *pieces, slab *own) {
 
 static void cut_slab(const invocation *call, int32_t axis, slab *own) {
     int64_t pieces[PANTILE_MAX_DIMS];
-    for (int32_t d = 0; d < own->ndim; d++) pieces[d] = d == axis ? call->ranks : 1;
+    for (int32_t d = 0; d < PANTILE_MAX_DIMS; d++) pieces[d] = d == axis ? call->ranks : 1;
     take_box(call, pieces, own);
 }
 
