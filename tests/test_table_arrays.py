@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import xarray as xr
 import zarr
-from support import COMMAND, launch, pantile
+from support import COMMAND, launch, pantile, refusal
 from table_script import UPDATE, Script
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning", "ignore::FutureWarning")
@@ -175,3 +175,4 @@ def test_strings_command_writes_zarr():
     words = ["replace", "in.parquet", "out.zarr", "--pattern", ",", "--replacement", "é", "--fill", "-1"]
     assert "50 nulls became empty strings" in launch(COMMAND, "strings", *words, ranks=3).stderr
     assert_holds("out.zarr", [pa.record_batch({"text": ["aéb", "", "céé"] * 50, "n": [1, 2, -1] * 50})])
+    assert "--append takes no strings" in refusal("copy", "in.parquet", "out.zarr", "--append")

@@ -42,6 +42,10 @@ static bool check_cells(const appending *job, const pair *both) {
     const char *label = label_of(job, both);
     json_object *from = node_of(job->source, both->from), *to = node_of(job->target, both->to);
     pantile_type given = pantile_array_type(both->from), kept = pantile_array_type(both->to);
+    if (given == PANTILE_RAGGED)
+        return fail(job->call,
+                    "%s: --append takes no strings, lists or structs; a program's pantile_table_append adds strings",
+                    label);
     if (given != kept && (is_text(both->from) || is_text(both->to)))
         return fail(job->call, "%s: only one of SRC and DST holds text", label);
     /* The sign of a cell that stands for an unsigned one would spread. */
