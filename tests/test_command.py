@@ -295,3 +295,9 @@ def test_heat_example_conserves_heat_on_any_ranks():
     np.testing.assert_allclose(
         heat.u.mean(["z", "y", "x"]), float(pantile("reduce", "mean", "on4.zarr", ranks=3)), rtol=1e-12
     )
+
+
+def test_ranks_that_share_every_shard_take_turns_from_the_first_few_on():
+    words = ["bench", "write", "a.zarr", "--shape", "16,64,64", "--tile", "2,64,64", "--shard", "4,64,64"]
+    stored_by = [rank["bytes_stored"] for rank in statistics(*words, "--repeat", 1, ranks=2)["ranks"]]
+    assert max(stored_by) < 1.2 * min(stored_by)

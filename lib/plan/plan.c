@@ -33,16 +33,18 @@ pt_share pt_parts_share_of(const pt_parts *parts, int rank) {
     return share;
 }
 
-/* Breaks a tie among `count` ranks. Groups take turns by the golden ratio, which is even for any stride between
- * them, and within a group each rank gets a range of tiles, whose requests can merge. */
+/* Breaks a tie among `count` ranks. Along each axis groups take turns by a number that no fraction comes near, so
+ * that even a few in a row are spread. Within a group each rank gets a range of tiles, whose requests can merge. */
 static int64_t take_turn(const pt_plan_item *item, const int64_t *tile, int64_t count) {
     int64_t group[PT_MAX_DIMS];
     pt_box tiles;
     pt_grid_group_of(item->grid, tile, group);
     pt_grid_group_tiles(item->grid, group, &tiles);
-    uint64_t number = (uint64_t)item->salt;
-    for (int d = 0; d < item->grid->ndim; d++) number += (uint64_t)group[d] * (2 * (uint64_t)(tiles.ndim - 1 - d) + 1);
-    int64_t turn = (int64_t)((pt_int128)(number * 0x9e3779b97f4a7c15U) * count >> 64);
+    /* The fractional parts of the golden ratio, of the roots of 2 and 3, and of the bronze ratio. */
+    static const uint64_t steps[] = {0x9e3779b97f4a7c15, 0x6a09e667f3bcc908, 0xbb67ae8584caa73b, 0x4d82b446159f360f};
+    uint64_t fraction = (uint64_t)item->salt * *steps;
+    for (int d = 0; d < item->grid->ndim; d++) fraction += (uint64_t)group[d] * steps[d % PT_COUNT(steps)];
+    int64_t turn = (int64_t)((pt_int128)fraction * count >> 64);
     return (turn + pt_box_position(&tiles, tile) * count / pt_box_cells(&tiles)) % count;
 }
 
