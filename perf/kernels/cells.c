@@ -5,7 +5,7 @@
 
 enum { CELLS = 4096, SIDE = 32, AREA = SIDE * SIDE, WIDEST = 8 };
 
-static _Alignas(64) uint8_t from[CELLS * WIDEST], to[CELLS * WIDEST];
+static _Alignas(4096) uint8_t from[CELLS * WIDEST], to[CELLS * WIDEST];
 
 static void point_at_planes(uint8_t **planes, uint8_t *bytes, int width) {
     for (int byte = 0; byte < width; byte++) planes[byte] = bytes + byte * CELLS;

@@ -7,8 +7,8 @@
 enum { CELLS = 16384, SIZE = 4 * CELLS, ROOM = 16 * SIZE };
 
 static const pt_box box = {1, .high = {CELLS}};
-static float field[CELLS], back[CELLS];
-static _Alignas(64) uint8_t stored[ROOM], encode_scratch[ROOM], decode_scratch[ROOM];
+static _Alignas(4096) float field[CELLS], back[CELLS];
+static _Alignas(4096) uint8_t stored[ROOM], encode_scratch[ROOM], decode_scratch[ROOM];
 static pt_coder coder = {.decode_scratch = decode_scratch, .encode_scratch = encode_scratch};
 
 static bool encode(const pt_chain *chain, int64_t *size) {

@@ -12,7 +12,7 @@ static pt_region tile;
 static const char *form;
 
 static void make_tile(pt_type type, bool in_planes) {
-    static _Alignas(64) uint8_t plain[CELLS * WIDEST], shuffled[CELLS * WIDEST];
+    static _Alignas(4096) uint8_t plain[CELLS * WIDEST], shuffled[CELLS * WIDEST];
     static uint8_t *planes[WIDEST];
     for (int i = 0; i < CELLS; i++) values[i] = pt_type_is_whole(type) || draw(500) ? (double)draw(30000) - 99 : NAN;
     require(pt_convert(plain, type, values, PT_F64, CELLS, &error));
@@ -39,7 +39,7 @@ static bool agrees(double got, pt_statistic statistic, int first, int step) {
 }
 
 static void reduce(const char *statistic, bool by_column) {
-    static _Alignas(64) uint8_t tallies[COLUMNS * 8 * WIDEST], result[COLUMNS * WIDEST];
+    static _Alignas(4096) uint8_t tallies[COLUMNS * 8 * WIDEST], result[COLUMNS * WIDEST];
     pt_reduction reduction = {.type = tile.cells.type};
     pt_partial partial = {tallies, by_column ? COLUMNS : 1};
     require(pt_statistic_named(statistic, &reduction.statistic, &error) && pt_reduction_prepare(&reduction, &error) &&

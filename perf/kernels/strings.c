@@ -3,12 +3,12 @@
 
 #include "measure.h"
 
-enum { ROWS = 32, WORDS = 100, ROOM = 16 * ROWS * WORDS };
+enum { ROWS = 64, WORDS = 100, ROOM = 16 * ROWS * WORDS };
 
 #define LONG_NEEDLE "the wind over the northern sea has turned to the west since noon"
 #define REPLACEMENT "ocean"
 
-static char text[ROOM];
+static _Alignas(4096) char text[ROOM];
 static int64_t starts[ROWS + 1];
 
 static pt_string span_of(const char *words) {
