@@ -156,7 +156,7 @@ def test_each_byte_is_fetched_once(exchange, shards):
 
 def test_exchange_is_chosen_per_tile():
     scenario("test_budgets", "exchange_is_chosen_per_tile", 2)
-    assert stored("a.zarr")[1:].min() == 1
+    assert stored("a.zarr")[2:].min() == 1
 
 
 def test_small_fields_are_spread_over_the_ranks():

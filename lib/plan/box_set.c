@@ -1,8 +1,6 @@
 /* The tree is implicit: node n covers a range of `order`, and its halves are nodes 2n + 1 and 2n + 2. */
 #include "lib/plan/box_set.h"
 
-#include <stdlib.h>
-
 enum { LEAF_BOXES = 8, DEEPEST = 64 };
 
 typedef struct {
@@ -11,7 +9,7 @@ typedef struct {
 
 void pt_box_set_init(pt_box_set *set, int ndim, pt_pool *pool) {
     int64_t corners = 2 * PT_SIZEOF(int64_t) * ndim;
-    set->ndim = ndim;
+    *set = (pt_box_set){.ndim = ndim};
     set->records = (pt_list){.pool = pool, .entry_size = PT_BOX_CORNERS * PT_SIZEOF(int64_t) + corners};
     set->order = PT_LIST_OF(int64_t, pool);
     set->bounds = (pt_list){.pool = pool, .entry_size = pt_max(1, corners)};
@@ -69,6 +67,19 @@ bool pt_box_set_bounds(const pt_box_set *set, pt_box *bounds) {
     return set->records.count > 0;
 }
 
+bool pt_box_set_bounds_of(const pt_box_set *set, int rank, pt_box *bounds) {
+    int64_t first = pt_box_set_first_of(set, rank), end = pt_box_set_first_of(set, rank + 1);
+    if (first < end) pt_box_set_get(set, first, bounds);
+    for (int64_t index = first + 1; index < end; index++) {
+        const int64_t *corners = corners_of(set, index);
+        for (int d = 0; d < set->ndim; d++) {
+            bounds->low[d] = pt_min(bounds->low[d], corners[d]);
+            bounds->high[d] = pt_max(bounds->high[d], corners[set->ndim + d]);
+        }
+    }
+    return first < end;
+}
+
 /* Sets a node's bounds, and returns the axis along which its boxes are the most widely strewn. */
 static int measure(const pt_box_set *set, branch part) {
     const int64_t *order = set->order.entries;
@@ -93,15 +104,31 @@ static int measure(const pt_box_set *set, branch part) {
     return widest;
 }
 
-typedef struct {
-    const pt_box_set *set;
-    int axis;
-} sorting;
+/* Ties go by index, so boxes that ranks gave in order stay so, and are found in order. */
+static bool is_before(const pt_box_set *set, int axis, int64_t a, int64_t b) {
+    int64_t first = corners_of(set, a)[axis], second = corners_of(set, b)[axis];
+    return first != second ? first < second : a < b;
+}
 
-static int compare_along(const void *a, const void *b, void *context) {
-    const sorting *by = context;
-    return pt_compare(corners_of(by->set, *(const int64_t *)a)[by->axis],
-                      corners_of(by->set, *(const int64_t *)b)[by->axis]);
+/* Moves the half of a node's boxes that come first along `axis` to its front, by quickselect. The first guess at their
+ * border ends the search where they are in order. The others are scattered, so that no regular layout is slow. */
+static void halve(const pt_box_set *set, branch part, int axis) {
+    int64_t *order = set->order.entries, middle = (part.first + part.end) / 2;
+    int64_t low = part.first, high = part.end - 1, guess = middle;
+    while (low < high) {
+        int64_t pivot = order[guess], i = low, j = high;
+        while (i <= j) {
+            while (is_before(set, axis, order[i], pivot)) i++;
+            while (is_before(set, axis, pivot, order[j])) j--;
+            if (i > j) break;
+            int64_t moved = order[i];
+            order[i++] = order[j];
+            order[j--] = moved;
+        }
+        if (j < middle) low = i;
+        if (middle < i) high = j;
+        guess = low + (int64_t)(((uint64_t)guess + 1) * 0x9e3779b97f4a7c15U >> 1) % pt_max(1, high - low + 1);
+    }
 }
 
 static int push_halves(branch *stack, int depth, branch part) {
@@ -111,18 +138,33 @@ static int push_halves(branch *stack, int depth, branch part) {
     return depth + 2;
 }
 
+/* Where all boxes are the same, a tree could rule none out. */
+static void survey(pt_box_set *set) {
+    bool alike = true;
+    set->cells = 0;
+    for (int64_t index = 0; index < set->records.count; index++) {
+        const int64_t *corners = corners_of(set, index);
+        int64_t cells = 1;
+        for (int d = 0; d < set->ndim; d++) cells = pt_times(cells, corners[set->ndim + d] - corners[d]);
+        set->cells = pt_plus(set->cells, cells);
+        alike = alike && !memcmp(corners, corners_of(set, 0), 2 * (size_t)set->ndim * sizeof *corners);
+    }
+    set->leaf_boxes = alike ? set->records.count : LEAF_BOXES;
+}
+
 bool pt_box_set_index(pt_box_set *set, pt_error *err) {
+    survey(set);
     int64_t count = set->records.count, nodes = 1;
-    for (int64_t boxes = count; boxes > LEAF_BOXES; boxes = pt_divide_up(boxes, 2)) nodes = 2 * nodes + 1;
+    for (int64_t boxes = count; boxes > set->leaf_boxes; boxes = pt_divide_up(boxes, 2)) nodes = 2 * nodes + 1;
     int64_t *order = pt_list_add(&set->order, count, err);
     if (!order || !pt_list_add(&set->bounds, nodes, err)) return false;
     for (int64_t i = 0; i < count; i++) order[i] = i;
     branch stack[DEEPEST] = {{0, 0, count}};
     for (int depth = count > 0; depth > 0;) {
         branch part = stack[--depth];
-        sorting by = {set, measure(set, part)};
-        if (part.end - part.first <= LEAF_BOXES) continue;
-        if (set->ndim) qsort_r(order + part.first, (size_t)(part.end - part.first), sizeof *order, compare_along, &by);
+        int axis = measure(set, part);
+        if (part.end - part.first <= set->leaf_boxes) continue;
+        halve(set, part, axis);
         depth = push_halves(stack, depth, part);
     }
     return true;
@@ -143,10 +185,11 @@ bool pt_box_set_find(const pt_box_set *set, const pt_box *region, pt_list *found
     branch stack[DEEPEST];
     stack[0] = (branch){0, 0, set->records.count};
     found->count = 0;
+    bool ascends = true;
     for (int depth = set->records.count > 0; depth > 0;) {
         branch part = stack[--depth];
         if (!meets(bounds_of(set, part.node), region)) continue;
-        if (part.end - part.first > LEAF_BOXES) {
+        if (part.end - part.first > set->leaf_boxes) {
             depth = push_halves(stack, depth, part);
             continue;
         }
@@ -155,9 +198,10 @@ bool pt_box_set_find(const pt_box_set *set, const pt_box *region, pt_list *found
             int64_t *entry = pt_list_add(found, 1, err);
             if (!entry) return false;
             *entry = order[i];
+            ascends = ascends && (found->count == 1 || entry[-1] < *entry);
         }
     }
-    pt_list_sort(found, compare_indexes);
+    if (!ascends) pt_list_sort(found, compare_indexes);
     return true;
 }
 

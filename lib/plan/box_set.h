@@ -12,6 +12,8 @@ typedef struct {
     int ndim;
     pt_list records;       /* of non-empty boxes, sorted by rank */
     pt_list order, bounds; /* the tree */
+    int64_t leaf_boxes;    /* the most in one of its leaves */
+    int64_t cells;         /* of all boxes, once it is built */
 } pt_box_set;
 
 void pt_box_set_init(pt_box_set *set, int ndim, pt_pool *pool);
@@ -38,6 +40,9 @@ int64_t pt_box_set_first_of(const pt_box_set *set, int rank);
 
 /* The smallest box around all; false where there are none. */
 bool pt_box_set_bounds(const pt_box_set *set, pt_box *bounds);
+
+/* The same for one rank's boxes. */
+bool pt_box_set_bounds_of(const pt_box_set *set, int rank, pt_box *bounds);
 
 /* Fills `found`, a list of int64_t, with the indexes of the boxes that meet `region`, in ascending order. */
 PT_MUST_USE bool pt_box_set_find(const pt_box_set *set, const pt_box *region, pt_list *found, pt_error *err);

@@ -331,19 +331,50 @@ static bool plan_boxes_of(planner *p, int rank) {
     return true;
 }
 
+/* Finds the tile at a position of a box of picks, walked in the file's order, and the stripes of its two ends. */
+static void find_stripes(const pt_plan_item *item, const pt_box *picks, int64_t position, int64_t *tile,
+                         int64_t ends[2]) {
+    int64_t pick[PT_MAX_DIMS], offset, size;
+    for (int i = picks->ndim - 1; i >= 0; i--) {
+        int d = item->grid->order[i];
+        pick[d] = picks->low[d] + position % (picks->high[d] - picks->low[d]);
+        position /= picks->high[d] - picks->low[d];
+    }
+    pt_view_tile(item->view, item->grid, pick, tile);
+    item->stripes.locate(item->stripes.array, tile, &offset, &size);
+    ends[0] = offset / item->stripes.size;
+    ends[1] = (offset + size - 1) / item->stripes.size;
+}
+
+/* The first position from `low` on whose tile ends in `stripe` or later. */
+static int64_t skip_to_stripe(const pt_plan_item *item, const pt_box *picks, int64_t low, int64_t stripe) {
+    for (int64_t high = pt_box_cells(picks); low < high;) {
+        int64_t middle = (low + high) / 2, tile[PT_MAX_DIMS], ends[2];
+        find_stripes(item, picks, middle, tile, ends);
+        if (ends[1] < stripe)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* The tiles in this rank's stripes in which it has no part. */
 static bool plan_stripes(planner *p) {
     const pt_plan_item *item = p->item;
     pt_box cells, picks;
     if (!pt_box_set_bounds(p->held, &cells)) return true;
-    int64_t pick[PT_MAX_DIMS], tile[PT_MAX_DIMS];
     pt_view_picks(item->view, item->grid, &cells, &picks);
-    for (bool more = pt_box_first(&picks, pick); more; more = pt_box_next(&picks, pick)) {
-        pt_task task;
+    int64_t writers = item->writers->count, turn = pt_writer_turn(item->writers, p->rank);
+    for (int64_t position = 0; position < pt_box_cells(&picks);) {
+        int64_t tile[PT_MAX_DIMS], ends[2];
+        find_stripes(item, &picks, position++, tile, ends);
+        int64_t own = ends[0] + (turn + writers - ends[0] % writers) % writers;
+        if (own > ends[1]) {
+            position = skip_to_stripe(item, &picks, position, own);
+            continue;
+        }
         pt_parts parts;
-        pt_view_tile(item->view, item->grid, pick, tile);
-        follow_stripes(p, tile, &task);
-        if (task.owner != p->rank && task.leader != p->rank) continue;
         if (!pt_plan_parts(item, tile, p->found, &parts, p->err)) return false;
         if (parts.count && !pt_parts_share_of(&parts, p->rank).cells && !add_tile(p, tile, &parts)) return false;
     }

@@ -9,7 +9,8 @@
 #include "lib/plan/writers.h"
 
 /* Of a file that ranks share, cut into stripes that the writers take in turn. A tile is no longer than a stripe. Its
- * owner is the writer of the stripe in which it starts, and its leader that of the one in which it ends. */
+ * owner is the writer of the stripe in which it starts, and its leader that of the one in which it ends. Tiles lie
+ * in the file in the grid's order of axes. */
 typedef struct {
     int64_t size; /* or 0 for none */
     void (*locate)(const void *array, const int64_t *tile, int64_t *offset, int64_t *size);
@@ -38,7 +39,8 @@ typedef enum {
     PT_TASK_WHOLE,     /* the boxes cover the tile */
     PT_TASK_PARTIAL,   /* they leave some of its cells as they are */
     PT_TASK_UNTOUCHED, /* they miss it, but its group is written, so the leader carries it over */
-    PT_TASK_GROUP      /* not a tile: the leader starts on a group */
+    PT_TASK_GROUP,     /* not a tile: the leader starts on a group */
+    PT_TASK_FANNED     /* a read marks a tile so where its ranks pass it on to each other; see fan.h */
 } pt_task_kind;
 
 /* The first five fields order the tasks of all ranks. Since every rank starts its own in that one order, the

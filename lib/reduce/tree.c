@@ -71,6 +71,32 @@ int pt_block_parent_rank(const pt_tree_block *block, pt_tree_node node) {
     return pt_block_rank_of(block, (pt_tree_node){node.column, node.index / 2, node.level + 1});
 }
 
+/* The first column from `column` on that lies in a box of picks, or PT_HUGE. */
+static int64_t next_inside(const pt_tree *tree, const pt_box *picks, int64_t column) {
+    int64_t at[PT_MAX_DIMS];
+    pt_box_point(&tree->columns, column, at);
+    int d = 0;
+    while (d < picks->ndim && at[d] >= picks->low[d] && at[d] < picks->high[d]) d++;
+    if (d < picks->ndim && at[d] >= picks->high[d]) {
+        while (d > 0 && at[d - 1] + 1 == picks->high[d - 1]) d--;
+        if (d == 0) return PT_HUGE;
+        at[d - 1]++;
+    }
+    for (; d < picks->ndim; d++) at[d] = picks->low[d];
+    return pt_box_position(&tree->columns, at);
+}
+
+int64_t pt_block_next_column(const pt_tree_block *block, const pt_tree *tree, int rank, const pt_box *wanted,
+                             int64_t column) {
+    int64_t end = block->first_column + block->columns;
+    int64_t held = pt_max(column, block->first_column + pt_divide_up(pt_block_first_leaf(block, rank), block->leaves));
+    if (held >= block->first_column + pt_divide_up(pt_block_first_leaf(block, rank + 1), block->leaves)) held = end;
+    if (!wanted || column >= end) return held;
+    pt_box picks;
+    pt_view_picks(&tree->result, tree->grid, wanted, &picks);
+    return pt_min(held, next_inside(tree, &picks, column));
+}
+
 int pt_block_incoming(const pt_tree_block *block, int rank, pt_tree_node nodes[PT_MOST_LEVELS]) {
     int64_t end = pt_block_first_leaf(block, rank + 1), column = block->first_column + end / block->leaves;
     int count = 0;

@@ -49,6 +49,11 @@ int pt_block_rank_of(const pt_tree_block *block, pt_tree_node node);
 /* The rank that makes a lifted node's parent. */
 int pt_block_parent_rank(const pt_tree_block *block, pt_tree_node node);
 
+/* The block's first column from `column` on that a rank finishes, or that gives cells of `wanted`, which may be NULL.
+ * After the last it is the block's end. */
+int64_t pt_block_next_column(const pt_tree_block *block, const pt_tree *tree, int rank, const pt_box *wanted,
+                             int64_t column);
+
 enum { PT_MOST_LEVELS = 64 };
 
 /* Lists the nodes that a rank gets from later ones, from the lowest up, and returns their number. */

@@ -97,10 +97,10 @@ static bool hand_out_report(pantile_context *context, bool as_json, const char *
     pt_pool uncounted = {.limit = PT_HUGE}; /* a report must not show up in itself */
     pt_list own = {.entry_size = sizeof(pt_stats), .count = 1, .entries = (void *)own_stats(context)};
     pt_list all = PT_LIST_OF(pt_stats, &uncounted);
-    bool ok = pt_team_gather(team, &own, &all, err);
+    bool ok = pt_team_collect(team, &own, &all, err);
     if (ok) {
         report r = {pt_now() - context->started, all.entries, .count = all.count};
-        summarise(&r);
+        if (team->rank == 0) summarise(&r);
         ok = pt_team_agree(team,
                            team->rank ? pt_hand_out(context, "", text, err)
                                       : (as_json ? hand_out_json : hand_out_table)(context, &r, text, err),

@@ -14,23 +14,17 @@ typedef struct {
     int share;   /* its part of them, where other ranks may use them too */
 } core_count;
 
-static void count_ranks_per_core(const pt_team *team, int *ranks) {
-    MPI_Comm node;
-    MPI_Comm_split_type(team->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Allreduce(MPI_IN_PLACE, ranks, MOST_CORES, MPI_INT, MPI_SUM, node);
-    MPI_Comm_free(&node);
-}
-
-static core_count count_cores(const pt_team *team) {
+static bool count_cores(pt_team *team, core_count *cores, pt_error *err) {
     cpu_set_t mask[MOST_CORES / CPU_SETSIZE] = {0};
     sched_getaffinity(0, sizeof mask, mask);
     int ranks[MOST_CORES];
     for (size_t core = 0; core < MOST_CORES; core++) ranks[core] = CPU_ISSET_S(core, sizeof mask, mask);
-    if (team->size > 1) count_ranks_per_core(team, ranks);
+    if (!pt_team_meet_neighbours(team, ranks, MOST_CORES, err)) return false;
     double share = 1e-6; /* so that thirds add up to one */
     for (size_t core = 0; core < MOST_CORES; core++)
         if (CPU_ISSET_S(core, sizeof mask, mask)) share += 1.0 / ranks[core];
-    return (core_count){(int)pt_max(1, CPU_COUNT_S(sizeof mask, mask)), (int)pt_max(1, (int)share)};
+    *cores = (core_count){(int)pt_max(1, CPU_COUNT_S(sizeof mask, mask)), (int)pt_max(1, (int)share)};
+    return true;
 }
 
 static bool may_start_threads(const pt_team *team) {
@@ -41,11 +35,8 @@ static bool may_start_threads(const pt_team *team) {
 
 /* Names each rank's node by the lowest rank on it. */
 static void find_nodes(const pt_team *team, int32_t *nodes) {
-    MPI_Comm node;
-    MPI_Comm_split_type(team->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Allreduce(&team->rank, &nodes[team->rank], 1, MPI_INT, MPI_MIN, node);
+    nodes[team->rank] = team->neighbours[0];
     MPI_Allgather(MPI_IN_PLACE, 1, MPI_INT, nodes, 1, MPI_INT, team->comm);
-    MPI_Comm_free(&node);
 }
 
 static bool choose_writers(pt_engine *engine, int64_t per_node, pt_error *err) {
@@ -65,7 +56,8 @@ static bool choose_writers(pt_engine *engine, int64_t per_node, pt_error *err) {
 
 bool pt_engine_start(pt_engine *engine, const pt_options *options, pt_error *err) {
     engine->team.collectives = &engine->stats.of[PT_STAT_COLLECTIVES];
-    core_count cores = count_cores(&engine->team);
+    core_count cores;
+    if (!count_cores(&engine->team, &cores, err)) return false;
     int64_t compute = options->compute_threads == PT_AUTO ? cores.share : options->compute_threads;
     int64_t io = options->io_threads == PT_AUTO ? DEFAULT_IO_THREADS : options->io_threads;
     bool threaded = may_start_threads(&engine->team);

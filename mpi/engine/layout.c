@@ -61,7 +61,7 @@ static bool add_box_of(pt_layout *layout, const pt_engine *engine, int rank, con
 
 bool pt_layout_replicate(pt_layout *layout, pt_engine *engine, const pt_box *box, pt_error *err) {
     pt_layout_init(layout, engine, box->ndim, PT_OVERLAP_REPLICATED);
-    layout->checked = true;
+    layout->checked = layout->everywhere = true;
     layout->overlaps = engine->team.size > 1;
     for (int rank = 0; rank < engine->team.size; rank++)
         if (!add_box_of(layout, engine, rank, box, err)) return false;
@@ -162,15 +162,8 @@ bool pt_layout_check_writable(pt_layout *layout, pt_engine *engine, pt_error *er
 
 int64_t pt_layout_distinct_cells(const pt_layout *layout) {
     const pt_mesh *mesh = layout->routing ? &layout->routing->mesh : NULL;
-    if (mesh) return pt_times(pt_mesh_covered_before(mesh, PT_HUGE), pt_mesh_index_cells(mesh));
-    const pt_box_set *set = pt_layout_distinct(layout);
-    int64_t cells = 0;
-    for (int64_t i = 0; i < set->records.count; i++) {
-        pt_box box;
-        pt_box_set_get(set, i, &box);
-        cells = pt_plus(cells, pt_box_cells(&box));
-    }
-    return cells;
+    return mesh ? pt_times(pt_mesh_covered_before(mesh, PT_HUGE), pt_mesh_index_cells(mesh))
+                : pt_layout_distinct(layout)->cells;
 }
 
 int64_t pt_layout_rows(const pt_layout *layout) {

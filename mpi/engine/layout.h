@@ -18,6 +18,7 @@ typedef struct {
     pt_list held;
     int64_t held_cells; /* in this rank's buffer */
     int overlap;        /* a PT_OVERLAP_ value */
+    bool everywhere;    /* each rank has one box, and all the same */
 
     /* Found at the first write. */
     bool checked, overlaps;

@@ -7,6 +7,7 @@ enum {
     ALARM_TAGS = 2, /* a rank may be one flow ahead of another */
     ALARM_SLOTS = 4 /* one to hear an alarm, three to pass it on */
 };
+_Static_assert(ALARM_TAGS + PT_TAGS <= PT_TEAM_TAG, "the tags of flows end below the team's");
 
 typedef struct {
     void *owner;   /* NULL for an alarm */

@@ -1,12 +1,15 @@
 /* Reading: a tile's owner fetches it and hands it on, as stored or in decoded pieces, and each rank places its cells.
  * Under a condition the owner always decodes it, and its masked cells take the place of the stored ones. */
+#include "lib/plan/fan.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/sieve.h"
 #include "mpi/engine/sifted.h"
 
 enum {
     CROWD = 4, /* pieces may add up to this many tiles; past that, all ranks get the tile as stored */
-    SLIVER = 4 /* a share below one part in this many hardly repays decoding the whole tile */
+    /* docs/scale.md has the measurements behind these two. */
+    DECODED_PER_SENT = 16, /* bytes that a rank decodes while its share of a node's link moves one */
+    NEARLY_EMPTY = 64      /* a tile that shrinks so many times decodes about as fast as it is copied */
 };
 
 typedef struct {
@@ -27,11 +30,14 @@ static bool may_be_piece(const pt_array *array, const pt_task *task, int64_t cel
            task->other_cells <= CROWD * tile_cells(array);
 }
 
-/* The owner's choice once it knows the stored size. A stored tile is only sent where it is smaller than the piece, so
- * the size of the message tells which came. */
-static bool prefers_stored(const pt_array *array, const pt_partner *partner, int64_t stored_size) {
-    double worth = (double)pt_min(SLIVER * partner->share.cells, tile_cells(array)) / (double)tile_cells(array);
-    return array->exchange == PT_EXCHANGE_AUTO && (double)stored_size < (double)partner->size * worth;
+/* The owner's choice once it knows the stored size. The partner would decode all of the tile, which pays where that
+ * spares the network enough bytes, and within a node hardly ever. A stored tile is only sent where it is smaller than
+ * the piece, so the size of the message tells which came. */
+static bool prefers_stored(const pt_team *team, const pt_array *array, const pt_partner *partner, int64_t stored_size) {
+    int64_t tile = pt_array_tile_size(array);
+    if (array->exchange != PT_EXCHANGE_AUTO) return false;
+    if (!pt_team_is_neighbour(team, partner->share.rank)) return partner->size - stored_size > tile / DECODED_PER_SENT;
+    return 2 * partner->size >= tile && stored_size < tile / NEARLY_EMPTY;
 }
 
 static int64_t buffer_size(const pt_array *array, const pt_task *task, int rank) {
@@ -70,6 +76,12 @@ static bool send_pieces(pt_job *job, pt_error *err) {
     return true;
 }
 
+static void send_variant(pt_tile_job *self, const pt_partner *partner) {
+    if (pt_schedule_varies(self->job.operation, self->task))
+        pt_job_send(&self->job, partner->share.rank, partner->variant_tag, &self->claim.variant,
+                    sizeof self->claim.variant);
+}
+
 static bool hand_on(pt_job *job, pt_error *err) {
     (void)err;
     pt_tile_job *self = (pt_tile_job *)job;
@@ -79,11 +91,9 @@ static bool hand_on(pt_job *job, pt_error *err) {
     bool absent = stored.size == PT_ABSENT;
     uint8_t *piece = job->buffer;
     for (pt_partner *partner = self->partners; partner < self->partners + self->partner_count; partner++) {
-        if (pt_schedule_varies(job->operation, self->task))
-            pt_job_send(job, partner->share.rank, partner->variant_tag, &self->claim.variant,
-                        sizeof self->claim.variant);
+        send_variant(self, partner);
         if (!absent && may_be_piece(array, self->task, partner->share.cells) &&
-            !prefers_stored(array, partner, stored.size)) {
+            !prefers_stored(&engine->team, array, partner, stored.size)) {
             partner->piece = piece;
             piece += partner->size;
         } else {
@@ -161,9 +171,16 @@ static bool place_received(pt_job *job, pt_coder *coder, pt_error *err) {
 static bool take_in(pt_job *job, pt_error *err) {
     (void)err;
     read_job *self = (read_job *)job;
+    pt_tile_job *base = &self->base;
+    pt_engine *engine = ((pt_schedule *)job->operation)->engine;
+    for (const pt_partner *partner = base->partners; partner < base->partners + base->partner_count; partner++) {
+        send_variant(base, partner);
+        pt_job_send(job, partner->share.rank, partner->tag, self->received.bytes, self->received.size);
+        pt_engine_count(engine, PT_STAT_TILES_SENT, self->received.size > 0);
+    }
     if (self->received.size == 0) self->received.size = PT_ABSENT;
-    bool decodes = self->received.size != PT_ABSENT && !is_piece(self) && !self->base.item->array.where;
-    pt_engine_count(((pt_schedule *)job->operation)->engine, PT_STAT_TILES_DECODED, decodes);
+    bool decodes = self->received.size != PT_ABSENT && !is_piece(self) && !base->item->array.where;
+    pt_engine_count(engine, PT_STAT_TILES_DECODED, decodes);
     pt_job_compute(job, place_received, decodes ? PT_STAT_DECODE_SECONDS : PT_STAT_PACK_SECONDS);
     return true;
 }
@@ -180,12 +197,12 @@ static pt_admission admit(pt_flow *flow, void *operation) {
     if (!self) return PT_NOT_NOW;
     if (task->owner != rank) {
         pt_job *job = &self->base.job;
+        int source = self->base.source;
         self->received = (pt_bytes){job->buffer, size};
-        pt_job_receive(job, task->owner, pt_job_tag(job, task->owner, false), job->buffer, &self->received.size);
+        pt_job_receive(job, source, pt_job_tag(job, source, false), job->buffer, &self->received.size);
         self->variant_size = sizeof self->base.claim.variant;
         if (pt_schedule_varies(schedule, task))
-            pt_job_receive(job, task->owner, pt_job_tag(job, task->owner, false), &self->base.claim.variant,
-                           &self->variant_size);
+            pt_job_receive(job, source, pt_job_tag(job, source, false), &self->base.claim.variant, &self->variant_size);
     }
     return PT_ADMITTED;
 }
@@ -217,6 +234,13 @@ static pt_flow_needs needs_of(const pt_schedule *schedule) {
     return needs;
 }
 
+static void mark_fanned(const pt_schedule *schedule) {
+    pt_task *tasks = schedule->tasks.entries;
+    for (pt_task *task = tasks; task && task < tasks + schedule->tasks.count; task++)
+        if (task->parts > PT_FAN_WIDTH + 1 && !may_be_piece(&schedule->items[task->item].array, task, 1))
+            task->kind = PT_TASK_FANNED;
+}
+
 /* An array with a condition is alone. */
 static bool read_together(pt_engine *engine, const pt_item *items, int count, pt_error *err) {
     pt_item sifted = *items;
@@ -225,6 +249,7 @@ static bool read_together(pt_engine *engine, const pt_item *items, int count, pt
     pt_schedule schedule;
     bool ok = pt_schedule_plan(&schedule, engine, sifts ? &sifted : items, count, PT_TO_READ, err);
     if (ok) {
+        mark_fanned(&schedule);
         pt_flow_needs needs = needs_of(&schedule);
         pt_sieve_needs(&sifted.array, true, &needs);
         ok = sifts ? pt_run_sifted(&schedule, &sifted.array, &needs, admit, err)

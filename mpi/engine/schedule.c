@@ -1,5 +1,6 @@
 #include "mpi/engine/schedule.h"
 
+#include "lib/plan/fan.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/packing.h"
 #include "mpi/engine/stripes.h"
@@ -123,20 +124,38 @@ const pt_task *pt_schedule_peek(const pt_schedule *schedule) {
 
 pt_job_size pt_tile_job_size(const pt_task *task, int rank, int64_t size, int64_t buffer_size) {
     int partners = task->owner == rank && task->other_cells ? task->parts - (task->own_cells > 0) : 0;
+    if (task->kind == PT_TASK_FANNED) partners = PT_FAN_WIDTH;
     /* To or from the owner, and to or from the leader. */
     int others = (task->owner != rank) + (task->owner != task->leader);
     return (pt_job_size){size + task->parts * PT_SIZEOF(int64_t) + partners * PT_SIZEOF(pt_partner), buffer_size,
                          partners + others};
 }
 
+static void add_partner(const pt_schedule *schedule, pt_tile_job *job, pt_share share) {
+    pt_partner *partner = &job->partners[job->partner_count++];
+    *partner = (pt_partner){share, pt_job_tag(&job->job, share.rank, schedule->purpose == PT_TO_READ),
+                            .size = share.cells * pt_type_size(job->item->array.node->type)};
+    if (pt_schedule_varies(schedule, job->task)) partner->variant_tag = pt_job_tag(&job->job, share.rank, true);
+}
+
 static void list_partners(const pt_schedule *schedule, pt_tile_job *job) {
-    for (pt_share share = {0}; pt_parts_next_share(&job->parts, &share);) {
-        if (share.rank == job->task->owner) continue;
-        job->partners[job->partner_count++] =
-            (pt_partner){share, pt_job_tag(&job->job, share.rank, schedule->purpose == PT_TO_READ),
-                         .size = share.cells * pt_type_size(job->item->array.node->type)};
-        if (pt_schedule_varies(schedule, job->task))
-            job->partners[job->partner_count - 1].variant_tag = pt_job_tag(&job->job, share.rank, true);
+    for (pt_share share = {0}; pt_parts_next_share(&job->parts, &share);)
+        if (share.rank != job->task->owner) add_partner(schedule, job, share);
+}
+
+/* The tile's ranks are its members in their order, from the owner on and round again. */
+static void join_fan(const pt_schedule *schedule, pt_tile_job *job) {
+    int64_t members = 0, before_owner = 0, before_own = 0;
+    for (pt_share share = {0}; pt_parts_next_share(&job->parts, &share); members++) {
+        before_owner += share.rank < job->task->owner;
+        before_own += share.rank < job->own.rank;
+    }
+    int64_t member = members - before_owner;
+    pt_fan fan = pt_fan_of((member + before_own) % pt_max(1, members), members);
+    for (pt_share share = {0}; pt_parts_next_share(&job->parts, &share); member++) {
+        if (member == members) member = 0;
+        if (member == fan.source) job->source = share.rank;
+        if (member >= fan.first && member < fan.end) add_partner(schedule, job, share);
     }
 }
 
@@ -159,7 +178,11 @@ void *pt_schedule_admit(pt_schedule *schedule, pt_flow *flow, int64_t size, int6
     if (task->parts) job->parts.indexes = memcpy(indexes, job->parts.indexes, (size_t)task->parts * sizeof *indexes);
     job->partners = (void *)(indexes + task->parts);
     job->own = pt_parts_share_of(&job->parts, rank);
-    if (task->owner == rank) list_partners(schedule, job);
+    job->source = task->owner;
+    if (task->kind == PT_TASK_FANNED)
+        join_fan(schedule, job);
+    else if (task->owner == rank)
+        list_partners(schedule, job);
     job->claim.stored.size = PT_ABSENT;
     if (fetches) pt_fetcher_claim(&schedule->fetcher, &job->job, &job->claim);
     pt_engine_progress(schedule->engine, ++schedule->next, schedule->tasks.count);

@@ -58,8 +58,9 @@ typedef struct {
     int64_t tile[PT_MAX_DIMS];
     pt_parts parts;
     pt_share own;
-    pt_partner *partners; /* on the owner */
+    pt_partner *partners; /* on the owner; of a fanned tile, those that this rank passes it on to */
     int partner_count;
+    int source; /* the rank that a read tile comes from */
     pt_claim claim;
 } pt_tile_job;
 

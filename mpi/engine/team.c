@@ -9,7 +9,7 @@
 #include "lib/base/text.h"
 #include "lib/run/workers.h"
 
-enum { EAGER_TURNS = 64, LONGEST_PAUSE_NS = 500000 };
+enum { EAGER_TURNS = 64, LONGEST_PAUSE_NS = 500000, COUNTS_IN_FLIGHT = 64 };
 
 void pt_team_join(pt_team *team, MPI_Comm comm) {
     *team = (pt_team){MPI_COMM_NULL, .size = 1};
@@ -23,6 +23,30 @@ void pt_team_join(pt_team *team, MPI_Comm comm) {
 
 void pt_team_leave(pt_team *team) {
     if (team->comm != MPI_COMM_NULL) MPI_Comm_free(&team->comm);
+    free(team->neighbours);
+    team->neighbours = NULL;
+}
+
+bool pt_team_meet_neighbours(pt_team *team, int *sums, int count, pt_error *err) {
+    if (team->size == 1) return true;
+    MPI_Comm node;
+    MPI_Comm_split_type(team->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &team->neighbour_count);
+    team->neighbours = malloc((size_t)team->neighbour_count * sizeof *team->neighbours);
+    bool ok = pt_team_agree(team, team->neighbours || pt_fail_memory(err), err);
+    if (ok) MPI_Allgather(&team->rank, 1, MPI_INT, team->neighbours, 1, MPI_INT, node);
+    if (ok) MPI_Allreduce(MPI_IN_PLACE, sums, count, MPI_INT, MPI_SUM, node);
+    MPI_Comm_free(&node);
+    return ok;
+}
+
+static int compare_ranks(const void *a, const void *b) {
+    return pt_compare(*(const int *)a, *(const int *)b);
+}
+
+bool pt_team_is_neighbour(const pt_team *team, int rank) {
+    return team->size == 1 ||
+           bsearch(&rank, team->neighbours, (size_t)team->neighbour_count, sizeof rank, compare_ranks);
 }
 
 void pt_pause(int *turns) {
@@ -159,13 +183,46 @@ void pt_team_share(const pt_team *team, int64_t *values, int count) {
     complete(team, &request);
 }
 
-int64_t pt_team_route(const pt_team *team, pt_route out, pt_route in) {
-    in.count[0] = out.count[0];
-    if (team->size > 1) {
-        MPI_Request request;
-        MPI_Ialltoall(out.count, 1, MPI_INT, in.count, 1, MPI_INT, team->comm, &request);
-        complete(team, &request);
+static bool take_count(const pt_team *team, int *counts) {
+    int found = 0;
+    MPI_Status status;
+    MPI_Iprobe(MPI_ANY_SOURCE, PT_TEAM_TAG, team->comm, &found, &status);
+    if (found)
+        MPI_Recv(&counts[status.MPI_SOURCE], 1, MPI_INT, status.MPI_SOURCE, PT_TEAM_TAG, team->comm, MPI_STATUS_IGNORE);
+    return found;
+}
+
+static bool has_ended(MPI_Request *request) {
+    int done = 0;
+    MPI_Test(request, &done, MPI_STATUS_IGNORE);
+    return done;
+}
+
+/* An all-to-all would be a message for each pair of ranks. Here a rank takes in counts until all have seen their own
+ * received, and so joined a barrier. A second one keeps the next route's counts from a rank that is still listening. */
+static void tell_counts(const pt_team *team, const int *out, int *in) {
+    MPI_Request sends[COUNTS_IN_FLIGHT], barrier = MPI_REQUEST_NULL;
+    double start = team->trace ? pt_now() : 0;
+    for (int turns = 0, told = 1, sending = 0;; pt_pause(&turns)) {
+        for (; told < team->size && sending < COUNTS_IN_FLIGHT; told++) {
+            int peer = (int)(((int64_t)team->rank + told) % team->size);
+            if (out[peer]) MPI_Issend(&out[peer], 1, MPI_INT, peer, PT_TEAM_TAG, team->comm, &sends[sending++]);
+        }
+        while (take_count(team, in)) continue;
+        while (sending && has_ended(&sends[sending - 1])) sending--;
+        if (sending || told < team->size) continue;
+        if (barrier == MPI_REQUEST_NULL) MPI_Ibarrier(team->comm, &barrier);
+        if (has_ended(&barrier)) break;
     }
+    pt_trace_since(team->trace, PT_EVENT_WAIT, PT_THREAD_CALLER, "wait for ranks", start);
+    MPI_Ibarrier(team->comm, &barrier);
+    complete(team, &barrier);
+}
+
+int64_t pt_team_route(const pt_team *team, pt_route out, pt_route in) {
+    memset(in.count, 0, (size_t)team->size * sizeof *in.count);
+    in.count[team->rank] = out.count[team->rank];
+    if (team->size > 1) tell_counts(team, out.count, in.count);
     set_firsts(team, out);
     return set_firsts(team, in);
 }

@@ -13,7 +13,12 @@ typedef struct {
     int rank, size;
     double *collectives; /* NULL, or where they are counted */
     pt_trace *trace;     /* or NULL */
+    int *neighbours;     /* the ranks of this one's node, ascending; NULL in a team of one */
+    int neighbour_count;
 } pt_team;
+
+/* For the team's own messages. MPI allows up to 32767. */
+enum { PT_TEAM_TAG = 32760 };
 
 static inline void pt_team_count(const pt_team *team) {
     if (team->collectives) ++*team->collectives;
@@ -22,6 +27,10 @@ static inline void pt_team_count(const pt_team *team) {
 /* Duplicates `comm`, unless it is MPI_COMM_NULL. */
 void pt_team_join(pt_team *team, MPI_Comm comm);
 void pt_team_leave(pt_team *team);
+
+/* Collective. Finds the ranks that share this one's node, and adds up `sums` among them. */
+PT_MUST_USE bool pt_team_meet_neighbours(pt_team *team, int *sums, int count, pt_error *err);
+bool pt_team_is_neighbour(const pt_team *team, int rank);
 
 /* For a loop that polls MPI: gives the core away, for longer as `*turns` grows from 0. */
 void pt_pause(int *turns);
@@ -69,7 +78,8 @@ typedef struct {
     int *count, *first;
 } pt_route;
 
-/* From the counts of `out`, sets the rest of both. Returns the number of entries coming in. */
+/* From the counts of `out`, sets the rest of both. Returns the number of entries coming in. Only ranks that have
+ * entries for each other talk. */
 int64_t pt_team_route(const pt_team *team, pt_route out, pt_route in);
 /* The two buffers have different addresses, even when empty. */
 void pt_team_swap(const pt_team *team, int64_t entry_size, const void *sent, pt_route out, void *received, pt_route in);

@@ -33,29 +33,44 @@ static void overlapping_readers(void) {
     MUST(pantile_finalize(&io));
 }
 
-/* Half of a tile that compresses well goes as stored; a sliver, or half of one that does not compress, as a piece. */
-static void exchange_is_chosen_per_tile(void) {
-    const int64_t shape[] = {3, 4096};
+static bool ranks_are_nodes;
+
+/* Stands in for MPI's own. */
+int MPI_Comm_split_type(MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm *node) {
+    return ranks_are_nodes ? MPI_Comm_split(comm, rank, key, node) : PMPI_Comm_split_type(comm, type, key, info, node);
+}
+
+/* Two ranks read halves of tiles of noise, of few bits and of one value, and then all but a sliver of the last. */
+static void check_exchange(const char *uri, const bool goes_stored[4]) {
+    const int64_t shape[] = {4, 4096};
     double *cells = allocate(shape[0] * shape[1], sizeof *cells);
     uint64_t state = 1;
-    for (int64_t i = 0; i < 3 * shape[1]; i++) cells[i] = i < shape[1] ? (double)(test_random(&state) >> 11) : 1;
+    for (int64_t i = 0; i < 4 * shape[1]; i++)
+        cells[i] = i < 2 * shape[1] ? (double)(test_random(&state) >> (i < shape[1] ? 11 : 56)) : 1;
     pantile_context *io = start(NULL);
-    pantile_dataset *dataset = open_dataset(io, "a.zarr", PANTILE_CREATE);
+    pantile_dataset *dataset = open_dataset(io, uri, PANTILE_CREATE);
     pantile_array *array = define(dataset, NULL, PANTILE_F64, 2, shape, "tile=1,4096");
     MUST(pantile_write(array, NULL, PANTILE_F64, cells));
     MUST(pantile_commit(dataset));
-    for (int64_t tile = 0; tile < 3; tile++) {
-        int64_t split = tile == 2 ? 16 : 2048;
+    for (int64_t tile = 0; tile < 4; tile++) {
+        int64_t split = tile == 3 ? 16 : 2048;
         test_block own = block_of(io, &(pt_box){2, {tile, rank ? split : 0}, {tile + 1, rank ? 4096 : split}});
         double stored = total(io, "tiles_sent"), pieces = total(io, "pieces_sent");
         MUST(pantile_read(array, own.layout, PANTILE_F64, own.cells));
         EXPECT(own.cells[0] == cells[tile * 4096 + own.box.low[1]]);
-        EXPECT(total(io, "tiles_sent") - stored == (tile == 1));
-        EXPECT(total(io, "pieces_sent") - pieces == (tile != 1));
+        EXPECT(total(io, "tiles_sent") - stored == goes_stored[tile]);
+        EXPECT(total(io, "pieces_sent") - pieces == !goes_stored[tile]);
         block_free(&own);
     }
     free(cells);
     MUST(pantile_finalize(&io));
+}
+
+static void exchange_is_chosen_per_tile(void) {
+    check_exchange("a.zarr", (bool[]){false, false, true, false});
+    ranks_are_nodes = true;
+    check_exchange("far.zarr", (bool[]){false, true, true, false});
+    ranks_are_nodes = false;
 }
 
 static void small_fields_are_spread(void) {

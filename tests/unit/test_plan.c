@@ -88,6 +88,67 @@ static void a_rank_of_a_hundred_thousand(void) {
     pt_box_set_free(&s.boxes);
 }
 
+static pt_box random_box(uint64_t *state, const pt_box *within, int64_t longest) {
+    pt_box box = {.ndim = within->ndim};
+    for (int d = 0; d < box.ndim; d++) {
+        box.low[d] = within->low[d] + (int64_t)(test_random(state) % (uint64_t)(within->high[d] - within->low[d]));
+        box.high[d] = pt_min(within->high[d], box.low[d] + 1 + (int64_t)(test_random(state) % (uint64_t)longest));
+    }
+    return box;
+}
+
+static void the_tree_finds_what_a_scan_does(void) {
+    uint64_t state = 1;
+    pt_list found = PT_LIST_OF(int64_t, &pool);
+    for (int count = 1; count < 300; count += 7) {
+        pt_box all = {3, .high = {count % 5 + 1, 20, 20}}, box = all;
+        pt_box_set set;
+        pt_box_set_init(&set, 3, &pool);
+        for (int rank = 0; rank < count; rank++) {
+            if (count % 3) box = random_box(&state, &all, 6);
+            CHECK_OK(pt_box_set_add(&set, rank, 0, &box, &test_error));
+        }
+        CHECK_OK(pt_box_set_index(&set, &test_error));
+        pt_box region = random_box(&state, &all, 12);
+        CHECK_OK(pt_box_set_find(&set, &region, &found, &test_error));
+        int64_t met = 0, cells = 0;
+        for (int64_t index = 0; index < count; index++) {
+            pt_box_set_get(&set, index, &box);
+            cells += pt_box_cells(&box);
+            if (pt_box_clip(&box, &region)) CU_ASSERT(met < found.count && ((int64_t *)found.entries)[met++] == index);
+        }
+        CU_ASSERT(met == found.count && cells == set.cells);
+        pt_box_set_free(&set);
+    }
+    pt_list_free(&found);
+}
+
+static int64_t tiles_located;
+
+/* Of a file of 1,000 bytes a tile. */
+static void locate(const void *grid, const int64_t *tile, int64_t *offset, int64_t *size) {
+    tiles_located++;
+    *offset = 128 + 1000 * pt_grid_tile_number(grid, tile);
+    *size = 1000;
+}
+
+static void a_writer_looks_only_near_its_stripes(void) {
+    enum { RANKS = 8000, TILES = 64000, STRIPE = 4096, RANK = 4321 };
+    scene s;
+    set_scene(&s, (int64_t[]){400, 400, 400}, 10, 1, (int64_t[]){20, 20, 20});
+    pt_writers writers = pt_writers_all(RANKS);
+    s.item = (pt_plan_item){&s.grid, &s.view, &s.boxes, .writers = &writers, .stripes = {STRIPE, locate, &s.grid}};
+    pt_list tasks = plan_of(&s, RANK);
+    int64_t stored = 0, expected = 0;
+    for (const pt_task *task = tasks.entries; task < (pt_task *)tasks.entries + tasks.count; task++)
+        stored += task->owner == RANK || task->leader == RANK;
+    for (int64_t offset = 128; offset < 128 + 1000 * TILES; offset += 1000)
+        expected += offset / STRIPE % RANKS == RANK || (offset + 999) / STRIPE % RANKS == RANK;
+    CU_ASSERT(stored == expected && expected >= 10 && tiles_located < 100);
+    pt_list_free(&tasks);
+    pt_box_set_free(&s.boxes);
+}
+
 static pt_writers on_nodes(int ranks, int node_size, int per_node) {
     int32_t *nodes = calloc((size_t)ranks, sizeof *nodes);
     for (int rank = 0; nodes && rank < ranks; rank++) nodes[rank] = rank - rank % node_size;
@@ -200,9 +261,33 @@ static void trees_join_across_ranks(void) {
     }
 }
 
+static void a_rank_visits_the_columns_that_it_finishes_or_wants(void) {
+    uint64_t state = 1;
+    scene s;
+    set_scene(&s, (int64_t[]){30, 40, 50}, 4, 1, (int64_t[]){1, 1, 1});
+    pt_box result = {2, {5, 3}, {30, 47}}, cells;
+    pt_tree tree;
+    pt_tree_init(&tree, &s.grid, 4, &s.view, 1U << 1, &result);
+    pt_tree_block block = {7, 60, 3, 23};
+    for (int rank = 0; rank < block.ranks; rank++) {
+        pt_box wanted = random_box(&state, &result, 20);
+        for (int64_t column = 67, next = 67; column >= 7; column--) {
+            bool wants = rank % 4 && pt_tree_column_cells(&tree, column, &cells) && pt_box_clip(&cells, &wanted);
+            if (wants || pt_block_rank_of(&block, (pt_tree_node){.column = column}) == rank) next = column;
+            CU_ASSERT_EQUAL(pt_block_next_column(&block, &tree, rank, rank % 4 ? &wanted : NULL, column), next);
+        }
+    }
+    pt_box_set_free(&s.boxes);
+}
+
 int main(int argc, char **argv) {
-    const test_case cases[] = {TEST(all_ranks_tell_one_story), TEST(a_rank_of_a_hundred_thousand),
-                               TEST(writers_are_spread_over_each_node), TEST(a_hundred_fields_on_4096_ranks),
-                               TEST(trees_join_across_ranks)};
+    const test_case cases[] = {TEST(all_ranks_tell_one_story),
+                               TEST(a_rank_of_a_hundred_thousand),
+                               TEST(writers_are_spread_over_each_node),
+                               TEST(a_hundred_fields_on_4096_ranks),
+                               TEST(trees_join_across_ranks),
+                               TEST(the_tree_finds_what_a_scan_does),
+                               TEST(a_writer_looks_only_near_its_stripes),
+                               TEST(a_rank_visits_the_columns_that_it_finishes_or_wants)};
     return test_main(argc, argv, cases, PT_COUNT(cases));
 }
