@@ -27,3 +27,12 @@ endforeach()
 # For perf/run.
 add_executable(solver EXCLUDE_FROM_ALL ../perf/solver.c)
 target_link_libraries(solver pantile)
+
+# For `perf/run scale`, and for the tests.
+add_executable(planner ../perf/planner.c)
+target_link_libraries(planner pantile_lib)
+add_executable(many_ranks ../perf/many_ranks.c)
+target_link_libraries(many_ranks pantile)
+if(NOT PANTILE_TESTS)
+  set_target_properties(planner many_ranks PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

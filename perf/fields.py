@@ -3,13 +3,13 @@
 import numpy as np
 
 
-def reanalysis(steps: int = 11315) -> np.ndarray:
+def reanalysis(steps: int = 11315, out: np.ndarray | None = None) -> np.ndarray:
     """Surface temperature in kelvin to 0.01 on the 94 x 192 Gaussian grid; 90520 steps is the full 6.5 GB."""
     rng = np.random.default_rng(1948)
     lat = np.linspace(88.5, -88.5, 94)[:, None] * np.pi / 180
     climate = 245 + 55 * np.cos(lat) + 6 * smooth(rng, (94, 192), 2.0)
     weather = np.stack([smooth(rng, (94, 192), 2.6) for _ in range(257)])
-    out = np.empty((steps, 94, 192), np.float32)
+    out = np.empty((steps, 94, 192), np.float32) if out is None else out
     for t in range(steps):
         season = 14 * np.sin(lat) * np.sin(2 * np.pi * t / 1461)
         fronts = np.roll(weather[t // 8 % 257], t, 1) + np.roll(weather[t // 3 % 251], -2 * t, 1)
