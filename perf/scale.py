@@ -50,17 +50,22 @@ def counts(build: Path, folder: Path, ranks: list[int]) -> None:
             print(f"{name:38}" + "".join(f"{figure:10}" for figure in figures))
 
 
+STUDIES: dict[str, Callable[..., None]] = {
+    "planner": planner,
+    "counts": counts,
+    "hosts": scale_hosts.hosts,
+    "large": scale_large.large,
+    "fragments": scale_large.fragments,
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="perf/run scale", description=__doc__)
     parser.add_argument("--build", type=Path, default=COMMAND.parent.parent, help="the build to measure")
     parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--folder", type=Path, help="keeps the inputs for the next run (default: one in /var/tmp)")
-    studies: dict[str, Callable[..., None]] = {
-        study.__name__: study
-        for study in [planner, counts, scale_hosts.hosts, scale_large.large, scale_large.fragments]
-    }
     choices = parser.add_subparsers(dest="study", required=True)
-    parsers = {name: choices.add_parser(name, help=study.__doc__) for name, study in studies.items()}
+    parsers = {name: choices.add_parser(name, help=study.__doc__) for name, study in STUDIES.items()}
     for name, ranks in {"planner": [1000, 10_000, 100_000], "counts": [4, 16, 64], "fragments": [2, 4, 8]}.items():
         parsers[name].add_argument("--ranks", type=int, nargs="+", default=ranks, help="(default: %(default)s)")
     for name, steps in {"hosts": 2048, "large": 90520, "fragments": 90520}.items():
@@ -78,7 +83,7 @@ def main() -> None:
             arguments["folder"] = Path(folder).resolve()
         if name == "fragments":
             arguments["peers"] = peers
-        studies[name](**arguments)
+        STUDIES[name](**arguments)
 
 
 if __name__ == "__main__":

@@ -155,7 +155,8 @@ def tiledb_mean(uri: str) -> np.ndarray:
 
 def dask_mean(uri: str) -> np.ndarray:
     with tiledb.open(uri, attr="v", ctx=tiledb_context()) as array:
-        return np.asarray(da.from_tiledb(array).mean(0, dtype="f8").compute(num_workers=PEER_THREADS))
+        tiles = da.from_tiledb(array)  # type: ignore[no-untyped-call]
+        return np.asarray(tiles.mean(0, dtype="f8").compute(num_workers=PEER_THREADS))
 
 
 PEERS = {"TileDB-Py": tiledb_mean, "Dask": dask_mean}
