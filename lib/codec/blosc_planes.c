@@ -2,6 +2,7 @@
  * is its stored size and its bytes, and is raw where that size is the decoded one. */
 #include "lib/codec/blosc_planes.h"
 
+#include "lib/codec/entropy.h"
 #include "lib/codec/shuffled.h"
 
 enum { AT_VERSION, AT_CODEC_VERSION, AT_FLAGS, AT_WIDTH, AT_SIZE, AT_BLOCK_SIZE = 8, AT_FRAME_SIZE = 12, HEADER = 16 };
@@ -115,7 +116,7 @@ bool pt_planes_finish(pt_coder *coder, const pt_codec *codec, int64_t size, uint
             return false;
         for (int i = 0; i < streams; i++, raw += WORD + raw_size) {
             pt_output stream = {scratch, i < noise ? 0 : pt_worthwhile_size(raw_size)};
-            if (i >= noise && !pt_zstd_encode(coder, codec, (pt_bytes){raw + WORD, raw_size}, &stream, err))
+            if (i >= noise && !pt_plane_encode(coder, codec, (pt_bytes){raw + WORD, raw_size}, &stream, err))
                 return false;
             if (!stream.size) stream = (pt_output){raw + WORD, raw_size};
             pt_store32(end, (uint32_t)stream.size);

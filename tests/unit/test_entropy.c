@@ -1,0 +1,73 @@
+#include <stdlib.h>
+#include <zstd.h>
+
+#include "lib/codec/entropy.h"
+#include "lib/codec/literals.h"
+#include "tests/harness.h"
+
+enum { LEAST = 65536, MOST = 300000 };
+
+static uint64_t seed = 1;
+static uint8_t plane[MOST], decoded[MOST], theirs[MOST];
+
+/* Anywhere among the bytes, and some so rare that their codes have to be cut short, or that a sample misses them. */
+static void draw_plane(int64_t size, int64_t symbols, int skew) {
+    int64_t first = test_between(&seed, 0, 255), step = 2 * test_between(&seed, 0, 3) + 1;
+    for (int64_t i = 0; i < size; i++) {
+        uint64_t bits = test_random(&seed);
+        int64_t rare = skew ? __builtin_ctzll(bits | 1ULL << 40) * skew : 0;
+        plane[i] = (uint8_t)(first + step * (rare + (int64_t)(bits >> 44) % symbols));
+    }
+}
+
+/* libzstd has to read it, and may not do much better. Returns whether the frame is not libzstd's own. */
+static bool code_and_compare(int64_t size, int64_t room) {
+    pt_coder coder = {.kernels = pt_kernels_at(0)};
+    pt_codec codec = {PT_CODEC_BLOSC, .level = 1};
+    uint8_t *exact = memcpy(malloc((size_t)size), plane, (size_t)size);
+    pt_output ours = {malloc((size_t)room), room}, other = {theirs, room};
+    CU_ASSERT(pt_plane_encode(&coder, &codec, (pt_bytes){exact, size}, &ours, &test_error) &&
+              pt_zstd_encode(&coder, &codec, (pt_bytes){exact, size}, &other, &test_error));
+    CU_ASSERT(!other.size || (ours.size && ours.size <= other.size + other.size / 50));
+    CU_ASSERT(!ours.size || (ZSTD_decompress(decoded, MOST, ours.bytes, (size_t)ours.size) == (size_t)size &&
+                             !memcmp(decoded, plane, (size_t)size)));
+    bool differs = ours.size != other.size || memcmp(ours.bytes, theirs, (size_t)ours.size) != 0;
+    pt_coder_clear(&coder);
+    free(ours.bytes);
+    free(exact);
+    return differs;
+}
+
+static void libzstd_reads_codes_of_every_shape(void) {
+    enum { ROUNDS = 150 };
+    int own = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        int64_t size = round < 3 ? 2 * LEAST - 1 + round : test_between(&seed, LEAST, round % 10 ? LEAST + 999 : MOST);
+        draw_plane(size, round % 7 ? test_between(&seed, 3, 100) : 16 << round % 3, round % 4 * (round % 4));
+        own += code_and_compare(size, size - 1);
+    }
+    CU_ASSERT(pt_literals_run(pt_kernels_at(0)) ? own > ROUNDS / 2 : !own);
+}
+
+static void repeats_and_patterns_are_left_to_libzstd(void) {
+    draw_plane(MOST, 40, 0);
+    memset(plane + MOST - 20000, 0, 20000);
+    CU_ASSERT(!code_and_compare(MOST, MOST - 1));
+    for (int i = 18000; i < MOST; i++) plane[i] = plane[i - 18000];
+    CU_ASSERT(!code_and_compare(MOST, MOST - 1));
+    for (int i = 0; i < MOST; i++) plane[i] = (uint8_t)(i % 7 * 32 + test_between(&seed, 0, 15));
+    CU_ASSERT(!code_and_compare(MOST, MOST - 1));
+    draw_plane(MOST, 256, 0);
+    CU_ASSERT(!code_and_compare(MOST, MOST - 1));
+}
+
+static void a_frame_keeps_within_its_room(void) {
+    draw_plane(LEAST, 16, 0);
+    for (int64_t room = LEAST / 2 - 200; room < LEAST / 2 + 1200; room += 37) code_and_compare(LEAST, room);
+}
+
+int main(int argc, char **argv) {
+    const test_case cases[] = {TEST(libzstd_reads_codes_of_every_shape), TEST(repeats_and_patterns_are_left_to_libzstd),
+                               TEST(a_frame_keeps_within_its_room)};
+    return test_main(argc, argv, cases, PT_COUNT(cases));
+}
