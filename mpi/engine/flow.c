@@ -8,7 +8,13 @@
 #define USEFUL_MEMORY (48 * PT_MIB) /* running further ahead of other ranks would only fault pages in */
 #define NOTABLE_SECONDS 20e-6
 
-enum { MOST_JOBS = 2048, MOST_MESSAGES = 256, POLL_MICROSECONDS = 20, SLEEP_MICROSECONDS = 2000 };
+enum {
+    MOST_JOBS = 2048,
+    MOST_MESSAGES = 256,
+    POLL_MICROSECONDS = 20,
+    SLOWEST_POLL_MICROSECONDS = 500,
+    SLEEP_MICROSECONDS = 2000
+};
 
 typedef struct {
     pt_coder coder;
@@ -30,6 +36,7 @@ struct pt_flow {
     int64_t computations, requests, request_bytes; /* queued or running */
     pt_job_request *moving;
     bool all_admitted, stalled;
+    double idle_since; /* or 0 */
 
     pt_error error;
     atomic_bool stopped; /* by that error, or by another rank's */
@@ -308,7 +315,11 @@ static void idle(pt_flow *flow) {
                         : flow->requests   ? "wait for requests"
                                            : "wait for messages";
     double start = pt_now();
-    sleep_on(flow, listens ? POLL_MICROSECONDS : SLEEP_MICROSECONDS);
+    if (flow->idle_since == 0) flow->idle_since = start;
+    /* Polling takes a tenth of a core, so it slows down as the wait goes on. */
+    int64_t poll =
+        pt_clamp((int64_t)(1e6 * (start - flow->idle_since)) / 4, POLL_MICROSECONDS, SLOWEST_POLL_MICROSECONDS);
+    sleep_on(flow, listens ? poll : SLEEP_MICROSECONDS);
     pt_engine_time_wait(flow->engine, PT_EVENT_NAP, cause, start);
 }
 
@@ -328,7 +339,10 @@ bool pt_flow_turn(pt_flow *flow, bool wait) {
     run_steps(flow);
     admit_jobs(flow);
     if (has_stopped(flow) || (flow->all_admitted && !flow->jobs)) return false;
-    if (wait && !help(flow) && !advanced) idle(flow);
+    if (wait && !help(flow) && !advanced)
+        idle(flow);
+    else
+        flow->idle_since = 0;
     return true;
 }
 
