@@ -62,7 +62,7 @@ static void *reuse(pt_pool *pool, int64_t cost) {
         pool->cached -= cost;
         return buffer;
     }
-    if (!pool->warm || cost > pool->reserve_size || cost % sysconf(_SC_PAGESIZE)) return NULL;
+    if (cost > pool->reserve_size || cost % sysconf(_SC_PAGESIZE)) return NULL;
     pool->reserve += cost;
     pool->reserve_size -= cost;
     pool->cached -= pt_min(cost, pool->warm);

@@ -29,7 +29,8 @@ void pt_pool_give(pt_pool *pool, void *buffer, int64_t size);
 void pt_pool_charge(pt_pool *pool, int64_t bytes);
 
 /* Fresh pages cost about what decoding into them does. So a rank that is about to wait for a distant store says how
- * much it will take next, and faults that in meanwhile, a little with each call of the second, until that is false. */
+ * much it will take next, and faults that in meanwhile, a little with each call of the second, until that is false.
+ * What is left cold still comes on huge pages. */
 void pt_pool_expect(pt_pool *pool, int64_t bytes);
 bool pt_pool_warm(pt_pool *pool);
 

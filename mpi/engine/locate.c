@@ -254,13 +254,18 @@ static bool ask_homes(locator *l, pt_list *spots, const pt_flow_needs *needs, in
     return true;
 }
 
-/* About what the first requests to distant stores will bring, taking tiles to be stored at two thirds of their size. */
+/* About what the first requests to distant stores will bring, taking tiles to be stored at two thirds of their size
+ * where an index has yet to tell. */
 static int64_t first_bytes(const pt_item *items, const pt_list *spots) {
     int64_t bytes = 0;
     for (int64_t i = 0; i < spots->count; i++) {
-        const pt_array *array = &items[((const pt_spot *)spots->entries)[i].item].array;
-        if (!array->store->ops->complete || !array->node->index_size || bytes >= array->store->read_ahead) break;
-        bytes += pt_array_tile_size(array) / 3 * 2;
+        const pt_spot *spot = (const pt_spot *)spots->entries + i;
+        const pt_array *array = &items[spot->item].array;
+        if (!array->store->ops->complete || bytes >= array->store->read_ahead) break;
+        if (array->node->index_size)
+            bytes += pt_array_tile_size(array) / 3 * 2;
+        else if (spot->extent.size > 0) /* a buffer is somewhat larger than what it takes */
+            bytes += spot->extent.size / 4 * 5;
     }
     return bytes;
 }
@@ -289,8 +294,8 @@ bool pt_locate(pt_engine *engine, const pt_item *items, int count, pt_list *spot
     }
     if (!pt_locate_layers(engine, items, count, spots, err)) return false;
     if (searches) later = pt_max(later, pt_search_least(engine));
-    if (spots->count) pt_pool_expect(pool, first_bytes(items, spots));
     bool ok = pt_team_agree(&engine->team, sort_out(&l, spots, err), err);
+    if (ok && spots->count) pt_pool_expect(pool, first_bytes(items, spots));
     if (ok) pt_team_max(&engine->team, &asking, 1);
     ok = ok && (asking ? ask_homes(&l, spots, &needs, later, err)
                        : pt_engine_afford(engine, later, NULL, err) && prepare_all(&l, err));
