@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     pt_catalog catalog = {0};
     pt_error err = {0};
     pt_pq_table *table = pt_pq_table_new(&catalog, 2, &err);
-    pt_pq_tail tail = {"file", 1, FUZZ_DATA_END, {bytes, (int64_t)size}};
+    pt_pq_tail tail = {"k=1/file", 1, FUZZ_DATA_END, {bytes, (int64_t)size}};
     bool ok = table != NULL;
     for (int file = 0; ok && file < 2; file++) ok = pt_pq_table_add(table, &tail, &err);
     ok = ok && pt_pq_add_nodes(&catalog, &(pt_store){.name = name}, &err);
