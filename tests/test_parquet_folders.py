@@ -139,3 +139,14 @@ def test_linked_folders_count_once():
         Path(link).symlink_to(target)
     for name in ["t", "t/**/*.parquet"]:
         assert pantile("dump", name).splitlines() == ['{"x": 1, "k": 1}', '{"x": 2, "k": 2}']
+
+
+def test_a_copy_works_in_the_budget_that_it_names():
+    n = np.arange(3000)
+    table = pa.table({"n": n, "s": ["x" * 3000 if 1000 <= i < 2000 else "y" for i in n], "k": n // 1700})
+    pq.write_to_dataset(table, "t", partition_cols=["k"], row_group_size=500, preserve_order=True)
+    least, flags = "1KiB", ["--where", "n > 9", "--compute-threads", "1", "--memory"]
+    for _ in ["the reader's", "the writer's"]:
+        least = refusal("copy", "t", "one.parquet", *flags, least).split("memory=")[1]
+    pantile("copy", "t", "one.parquet", *flags, least)
+    assert_equal(pq.read_table("one.parquet"), table[10:])

@@ -58,7 +58,10 @@ struct pt_batches {
     pt_batch *oldest, *newest;
     int64_t open_batches, decoding, starved;
     int64_t held, most_held, kept; /* bytes of pieces and batches; of buffers for the next ones */
-    int64_t fetched, read_ahead;   /* stored bytes of the open batches */
+    /* Until the first batch is asked for, the pool is charged what the flow needs, and not yet what it may keep. So a
+     * consumer that starts meanwhile names a least budget that serves both. */
+    int64_t reserved, to_keep;
+    int64_t fetched, read_ahead; /* stored bytes of the open batches */
 };
 
 struct pt_piece {

@@ -230,9 +230,10 @@ static bool start_flow(pt_batches *b, pt_error *err) {
         !pt_team_agree(&engine->team, pt_flow_open(engine, &needs, admit, b, &b->flow, err), err))
         return false;
     b->read_ahead = needs.read_ahead;
-    keep_buffers(b, pt_min(pt_flow_spare(b->flow) / 8, MOST_KEPT));
+    b->to_keep = pt_min(pt_flow_spare(b->flow) / 8, MOST_KEPT);
     /* The rest is for tiles that turn out larger, and for what the caller does with the batches. */
-    b->most_held = room_of(b) / 3;
+    b->most_held = (room_of(b) - b->to_keep) / 3;
+    recharge(b, &b->reserved, pt_min(needs.jobs, room_of(b)));
     return true;
 }
 
@@ -242,6 +243,7 @@ void pt_batches_close(pt_batches **handle) {
     pt_error reported;
     if (b->flow && !pt_flow_close(&b->flow, &reported)) b->flow = NULL;
     keep_buffers(b, 0);
+    recharge(b, &b->reserved, 0);
     pt_list_free(&b->spans);
     pt_list_free(&b->spots);
     pt_field_release(&b->field);
@@ -337,6 +339,9 @@ static void hand_out(pt_batches *b, pt_column *rows) {
 
 bool pt_batches_next(pt_batches *b, pt_column *rows, pt_error *err) {
     *rows = (pt_column){0};
+    recharge(b, &b->reserved, 0);
+    if (b->to_keep) keep_buffers(b, pt_min(b->to_keep, room_of(b) / 8));
+    b->to_keep = 0;
     for (bool wait = false; pt_flow_turn(b->flow, wait);) {
         if (rows->release) return true; /* the turn has started what the freed memory allows */
         wait = !b->oldest || !b->oldest->ready;

@@ -77,8 +77,9 @@ static pt_pq_stored_chunk chunk_of(const pt_pq_table *table, int64_t tile, const
 }
 
 static bool describe(const pt_pq_table *table, pt_pq_partition *partition, const char *name, pt_error *err) {
+    char *const *texts = partition->texts;
     int kind = 0;
-    while (!is_of_kind(partition->texts, table->file_count, kind)) kind++;
+    while (!is_of_kind(texts, table->file_count, kind)) kind++;
     pt_pq_column *column = &partition->origin.column;
     partition->step = (pt_pq_step){&column->field, .defined = 1};
     partition->leaf = (pt_pq_leaf){kinds[kind].physical, .most_defined = 1, .depth = 1, .path = &partition->step};
@@ -87,7 +88,7 @@ static bool describe(const pt_pq_table *table, pt_pq_partition *partition, const
     partition->chunks = malloc(((size_t)table->edges.tiles + 1) * sizeof *partition->chunks);
     if (!partition->chunks) return pt_fail_memory(err);
     for (int64_t i = 0; i < table->edges.tiles; i++)
-        partition->chunks[i] = chunk_of(table, i, partition->texts[table->groups[i].file], kind);
+        partition->chunks[i] = chunk_of(table, i, texts[table->groups[i].file], kind);
     return pt_field_init(&column->field, kinds[kind].format, name, ARROW_FLAG_NULLABLE, 0, err);
 }
 
@@ -99,7 +100,7 @@ static bool add_value(pt_pq_table *table, int file, const char *name, const char
     if (index == MOST_PARTITIONS)
         return pt_fail(err, PT_E_LIMIT, "its folders have more keys than the limit of %d", MOST_PARTITIONS);
     pt_pq_partition *partition = &table->partitions[index];
-    if (!known) {
+    if (!partition->texts) {
         partition->texts = calloc((size_t)table->file_count, sizeof *partition->texts);
         if (!partition->texts) return pt_fail_memory(err);
         table->partition_count++;
@@ -137,8 +138,8 @@ bool pt_pq_add_partitions(pt_pq_table *table, pt_error *err) {
     json_object_iter named;
     json_object_object_foreachC(table->positions, named) {
         int position = json_object_get_int(named.val);
-        if (position < table->array_count) continue;
-        pt_pq_partition *partition = &table->partitions[position - table->array_count];
+        pt_pq_partition *partition = &table->partitions[pt_max(0, position - table->array_count)];
+        if (position < table->array_count || !partition->texts) continue;
         arrays[position] = (pt_pq_array){table, position, &partition->origin, .partition = partition};
         if (!describe(table, partition, named.key, err)) return false;
     }
