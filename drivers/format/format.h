@@ -152,6 +152,10 @@ typedef struct {
     bool (*repack)(const pt_node *array, const pt_grid *grid, pt_node *repacked, pt_error *err);
     /* With `repack`: whether such a relative key is that of an earlier or an unfinished packing. */
     bool (*is_stale_key)(const pt_node *array, const char *key);
+    /* All that another process needs to write an array's groups, which the caller releases, on failure too; and that
+     * array in an empty catalog. NULL where the format cannot. */
+    bool (*export_array)(const pt_node *array, json_object **description, pt_error *err);
+    bool (*import_array)(pt_catalog *catalog, const char *path, json_object *description, pt_error *err);
 
     /* or all ranks share one object, of this size, and patch tiles in where `locate` says. A document is then
      * patched in at its start. NULL for the first kind. */

@@ -1,12 +1,17 @@
 #include "drivers/store/store.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "drivers/store/posix/posix.h"
 #include "drivers/store/remote/remote.h"
+#include "lib/run/workers.h"
 
 #if PT_HAVE_REMOTE
 static const pt_store_ops *const drivers[] = {&pt_posix_ops, &pt_s3_ops, &pt_gcs_ops, &pt_http_ops, &pt_https_ops};
@@ -48,6 +53,12 @@ const char *pt_request_name(pt_request_kind kind) {
     case PT_CONNECT: return "connect";
     }
     return "request";
+}
+
+void pt_random_id(char id[PT_ID_SIZE]) {
+    uint64_t bits[2] = {(uint64_t)(1e9 * pt_now()), (uint64_t)getpid()};
+    if (getrandom(bits, sizeof bits, 0) < 0) bits[1] ^= (uint64_t)time(NULL) << 32;
+    snprintf(id, PT_ID_SIZE, "%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
 }
 
 void pt_request_fail(pt_request *request, pt_status status, const char *format, ...) {

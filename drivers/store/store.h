@@ -46,6 +46,7 @@ typedef enum {
 
 enum { PT_SUFFIX = -1 };
 enum { PT_MOST_PARTS = 10000, PT_TICKET_SIZE = 1280, PT_PART_TICKET_SIZE = 80, PT_BRIEFING_SIZE = 12288 };
+enum { PT_ID_SIZE = 33 };
 #define PT_LEAST_PART (5 * PT_MIB) /* but for an object's last */
 
 typedef struct pt_request {
@@ -143,6 +144,16 @@ typedef struct pt_store_ops {
     bool (*claim)(pt_store *store, pt_error *err);
     /* Gives it up before the close. The other ranks hear of that at the next briefing. */
     void (*release)(pt_store *store);
+
+    /* On the lease's holder: lets guests store objects under its lease, in the root or the place aside, whichever
+     * keys refer to. `permit` is left empty where guests have nothing to check. */
+    bool (*admit_guests)(pt_store *store, char permit[PT_ID_SIZE], pt_error *err);
+    /* Makes that permit void. With `waits` it outlasts what guests may have under way, as their objects are about to be
+     * removed. The other ranks need a briefing then. */
+    bool (*dismiss_guests)(pt_store *store, bool waits, pt_error *err);
+    /* On a guest with a permit: fails with PT_E_CONFLICT where that is void. Its requests check for themselves too. */
+    bool (*check_permit)(pt_store *store, pt_error *err);
+
     /* Whether anything but an empty folder is at the root. */
     bool (*occupied)(pt_store *store, bool *occupied, pt_error *err);
 
@@ -174,8 +185,9 @@ struct pt_store {
     /* Whatever is at the root may be the remains of a dataset that was never committed. The lease carries this from
      * one holder to the next, until one clears it before closing. */
     bool unfinished;
-    bool tidy;   /* other readers trip over stray names in its folders, so uploads wait at its root */
-    bool is_top; /* the root is a whole bucket, so it has no parent */
+    bool tidy;               /* other readers trip over stray names in its folders, so uploads wait at its root */
+    bool is_top;             /* the root is a whole bucket, so it has no parent */
+    char permit[PT_ID_SIZE]; /* "", or that of a guest, which never claims the lease */
 };
 
 /* Picks the driver by the URI's scheme, and refuses others by name. A plain path is a file. */
@@ -186,7 +198,10 @@ void pt_store_close(pt_store **store);
 /* "get" for PT_GET, and so on. */
 const char *pt_request_name(pt_request_kind kind);
 
-/* For drivers. */
+#define PT_VOID_PERMIT "the ticket is void: its writer has committed, rolled back, gone or lost its lease"
+
+/* For drivers. The id is 32 random hex digits. */
+void pt_random_id(char id[PT_ID_SIZE]);
 void pt_request_fail(pt_request *request, pt_status status, const char *format, ...) PT_PRINTF(3, 4);
 
 /* Turns a failed request into "cannot read NAME/KEY: CAUSE". */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "mpi/api/changes.h"
+#include "mpi/api/tickets.h"
 #include "mpi/api/versions.h"
 #include "mpi/engine/backstage.h"
 #include "mpi/engine/operations.h"
@@ -295,7 +296,7 @@ static pantile_status report(pantile_dataset *dataset, bool waits, int32_t *pend
     const pt_background *b = dataset->background;
     bool ok = pt_settle(dataset->context, waits ? "wait" : "test", true,
                         &(pt_argument){"dataset", (uint64_t)dataset->serial}, 1, NULL, 0, &err) &&
-              pt_background_check(dataset, &err) &&
+              pt_background_check(dataset, &err) && pt_dataset_keep_lease(dataset, &err) &&
               (!b || (waits ? pt_background_drain(dataset, &err) : advance(dataset, 0, 0, &err)));
     if (pending) *pending = b ? b->commit_count : 0;
     return pt_conclude(ok, &err);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/json.h"
+#include "mpi/api/tickets.h"
 #include "mpi/api/versions.h"
 #include "mpi/engine/grouper.h"
 #include "mpi/engine/operations.h"
@@ -29,7 +30,7 @@ static bool has_hidden_cells(const pantile_dataset *dataset) {
 bool pt_dataset_has_changes(const pantile_dataset *dataset) {
     for (int i = 0; i < dataset->committed_nodes; i++)
         if (dataset->states[i].changed) return true;
-    return dataset->catalog.count > dataset->committed_nodes || has_hidden_cells(dataset);
+    return dataset->catalog.count > dataset->committed_nodes || has_hidden_cells(dataset) || dataset->has_guests;
 }
 
 static bool is_dirty(const pantile_dataset *dataset) {
@@ -221,6 +222,7 @@ pantile_status pantile_commit(pantile_dataset *dataset) {
     if (ok && dataset->write_failed)
         ok = pt_fail(&err, PT_E_STATE, "%s: a write has failed, so nothing can be committed before a rollback",
                      dataset->store->name);
+    ok = ok && pt_guests_dismiss(dataset, false, &err);
     bool behind = dataset->background && dataset->catalog.count && !has_shrink(dataset);
     return pt_conclude(ok && (behind ? pt_background_commit : pt_dataset_commit)(dataset, &err), &err);
 }
@@ -231,7 +233,7 @@ pantile_status pantile_rollback(pantile_dataset *dataset) {
     pt_error err;
     bool ok = !pt_dataset_has_iterators(dataset) ||
               pt_fail(&err, PT_E_STATE, "close the dataset's iterators before a rollback");
-    ok = settle(dataset, "rollback", ok, &err);
+    ok = settle(dataset, "rollback", ok, &err) && pt_guests_dismiss(dataset, true, &err);
     if (!ok) return pt_conclude(false, &err);
     ok = pt_background_drain(dataset, &err);
     if (!dataset->undecided) pt_dataset_rollback(dataset);

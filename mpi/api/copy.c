@@ -1,5 +1,6 @@
 #include <limits.h>
 
+#include "mpi/api/tickets.h"
 #include "mpi/api/versions.h"
 #include "mpi/api/where.h"
 #include "mpi/engine/operations.h"
@@ -19,6 +20,7 @@ static bool check_copy(const pantile_array *source, const pantile_array *target,
                        pt_error *err) {
     if (source->dataset->context != target->dataset->context)
         return pt_fail(err, PT_E_ARGUMENT, "the arrays are of different contexts");
+    if (target->dataset->is_guest) return pt_guest_refuse(target->dataset, err);
     if (!pt_array_resolve_any(source, from, err) || !pt_array_resolve_any(target, to, err) ||
         !pt_check_source(from, err) || !pt_check_target(target, to, err))
         return false;

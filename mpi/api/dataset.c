@@ -7,6 +7,7 @@
 #include "drivers/format/summaries.h"
 #include "mpi/api/archive.h"
 #include "mpi/api/conventions.h"
+#include "mpi/api/tickets.h"
 #include "mpi/api/versions.h"
 #include "mpi/engine/grouper.h"
 #include "mpi/engine/requests.h"
@@ -30,6 +31,7 @@ int pt_dataset_position(const pantile_dataset *dataset, const char *name) {
 
 bool pt_dataset_check_writable(const pantile_dataset *dataset, int position, pt_error *err) {
     if (!dataset->writable) return pt_fail(err, PT_E_ACCESS, "%s is open for reading only", dataset->store->name);
+    if (dataset->is_guest) return pt_guest_refuse(dataset, err);
     if (dataset->undecided)
         return pt_fail(err, PT_E_STATE, "%s: its last commit may or may not stand; open it again to see",
                        dataset->store->name);
@@ -196,6 +198,8 @@ static bool claim(pantile_dataset *dataset, pantile_mode mode, pt_error *err) {
 static bool open_dataset(pantile_dataset *dataset, const char *uri, pantile_mode mode, pt_error *err) {
     pt_engine *engine = &dataset->context->engine;
     pt_store *store = dataset->store;
+    if (mode == PANTILE_GUEST)
+        return pt_brief_store(&dataset->context->engine, store, err) && pt_guest_check_permit(dataset, err);
     bool only_creates = mode == PANTILE_CREATE || mode == PANTILE_OVERWRITE;
     if ((only_creates && !pt_format_for(dataset->options.format, store->name, err)) ||
         !pt_brief_store(engine, store, err))
@@ -232,13 +236,13 @@ static bool free_dataset(pantile_dataset *dataset) {
 
 static bool prepare(pantile_dataset *dataset, const char *uri, pantile_mode mode, const char *options, pt_error *err) {
     if (!uri) return pt_fail(err, PT_E_ARGUMENT, "the dataset's name is NULL");
-    if (mode < PANTILE_READ || mode > PANTILE_UPDATE_OR_CREATE)
-        return pt_fail(err, PT_E_ARGUMENT, "%d is no pantile_mode", mode);
+    if (mode < PANTILE_READ || mode > PANTILE_GUEST) return pt_fail(err, PT_E_ARGUMENT, "%d is no pantile_mode", mode);
     dataset->writable = mode != PANTILE_READ;
-    if (dataset->writable && pt_names_many(uri)) return pt_fail(err, PT_E_ARGUMENT, "a list of files can only be read");
     if (!pt_options_parse(&dataset->options, options, PT_FOR_OPEN, err)) return false;
     if (dataset->writable && dataset->options.at != PT_AUTO)
         return pt_fail(err, PT_E_ARGUMENT, "the option 'at' is for reading; the past cannot be written to");
+    if (mode == PANTILE_GUEST) return pt_ticket_read(dataset, uri, err);
+    if (dataset->writable && pt_names_many(uri)) return pt_fail(err, PT_E_ARGUMENT, "a list of files can only be read");
     /* A list's store takes the place of this one, once its files' folder is known. */
     return pt_store_open(pt_names_many(uri) ? "." : uri, &dataset->options, &dataset->context->engine.stores,
                          &dataset->store, err);
@@ -267,8 +271,9 @@ pantile_status pantile_open(pantile_context *context, const char *uri, pantile_m
 
 static bool discard_changes(pantile_dataset *dataset, pt_error *err) {
     if (dataset->undecided) return pt_dataset_check_writable(dataset, -1, err);
-    if (dataset->aside) return pt_dataset_abandon(dataset, err);
     bool changed = pt_dataset_has_changes(dataset);
+    if (!pt_guests_dismiss(dataset, true, err)) return false;
+    if (dataset->aside) return pt_dataset_abandon(dataset, err);
     if (changed) pt_dataset_rollback(dataset);
     /* Where a commit failed after its commit point, this finishes it. */
     if (!pt_dataset_commit(dataset, err) ||
@@ -296,7 +301,7 @@ pantile_status pantile_close(pantile_dataset **handle) {
     PT_TRACE_CALL(context);
     pt_error err;
     pt_dataset_drop_iterators(dataset);
-    bool writable = dataset->writable;
+    bool writable = dataset->writable && !dataset->is_guest;
     bool agreed = !writable || pt_settle(context, "close", true, &(pt_argument){"dataset", (uint64_t)dataset->serial},
                                          1, NULL, 0, &err);
     bool ok = agreed && (!writable || finish(dataset, &err));

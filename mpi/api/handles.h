@@ -64,6 +64,7 @@ typedef struct {
     unsigned clean_axes; /* a bit for each axis along which nothing is stored beyond the shape */
     bool unrounded;      /* it only inherited its attribute of kept bits, which may be stale, so a copy is exact */
     bool targeted;       /* by a write, which may have stored its fill value */
+    bool ticketed;       /* guests may be writing it */
     pt_footprint footprint;
 
     pt_sighting sighting;      /* this and the rest are a reader's */
@@ -91,6 +92,8 @@ struct pantile_dataset {
     bool marked;          /* it has the mark of a commit that is under way */
     bool undecided;       /* nobody knows whether its last commit stands */
     bool write_failed, rolled_back;
+    bool is_guest, has_guests;
+    char permit[PT_ID_SIZE]; /* of the guests that it has */
     pt_parted *parted;
     pt_packing *packing;
     struct pt_grouper *grouper;              /* NULL until a table has columns, and after its commit */

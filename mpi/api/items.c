@@ -1,6 +1,7 @@
 /* Turns transfers into the engine's items, and runs them. Each stage talks once for all of them, if at all. */
 #include <stdlib.h>
 
+#include "mpi/api/tickets.h"
 #include "mpi/api/versions.h"
 #include "mpi/api/where.h"
 #include "mpi/engine/operations.h"
@@ -118,6 +119,14 @@ static bool check_writable(const operation *op, pt_error *err) {
     return true;
 }
 
+static bool check_guests(const operation *op, pt_error *err) {
+    for (int i = 0; i < op->count; i++) {
+        pantile_dataset *dataset = op->transfers[i].array->dataset;
+        if (dataset->is_guest && !pt_guest_check_write(dataset, &op->items[i], err)) return false;
+    }
+    return true;
+}
+
 static bool grow_arrays(const operation *op, pt_error *err) {
     for (int i = 0; i < op->count; i++) {
         if (!op->items[i].appended) continue;
@@ -168,7 +177,7 @@ static bool run(operation *op, pt_error *err) {
     bool writes = op->transfers->verb != PT_DO_READ;
     if (op->stacks) pt_team_share(team, op->rows.entries, op->stacks);
     return (!writes || check_writable(op, err)) && pt_team_agree(team, finish_items(op, err), err) &&
-           (!writes || begin_versions(op, err)) && grow_arrays(op, err) &&
+           (!writes || (check_guests(op, err) && begin_versions(op, err))) && grow_arrays(op, err) &&
            pt_move_items(engine, op->items, op->count, writes, (pt_box_mover){move_boxes, op}, err) &&
            (writes || check_datasets_current(op, err));
 }

@@ -34,6 +34,10 @@ bool pt_dataset_allow_resize(pantile_dataset *dataset, int position, const int64
     const pt_format *format = dataset->format;
     change c = change_to(&node->grid, shape);
     if (!c.growing && !c.shrinking) return true;
+    if (dataset->states[position].ticketed) {
+        pt_error_set(err, PT_E_STATE, "its tickets have its shape, so commit before changing that");
+        return pt_store_blame(dataset->store, node->path, err);
+    }
     if (dataset->parted)
         return pt_fail(err, PT_E_UNSUPPORTED, "%s: in a bucket, a %s file cannot be resized or appended to; Zarr can",
                        dataset->store->name, format->suffix);

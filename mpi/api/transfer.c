@@ -2,11 +2,13 @@
 #include <inttypes.h>
 
 #include "lib/base/text.h"
-#include "mpi/api/handles.h"
+#include "mpi/api/tickets.h"
 
 static bool find_room(const pt_transfer *transfer, const pt_array *array, pt_box *room, pt_error *err) {
     if (transfer->verb >= PT_DO_APPEND && (transfer->array->is_view || !array->view.ndim))
         return pt_fail(err, PT_E_ARGUMENT, "only a whole array with a first axis can be appended to");
+    if (transfer->verb >= PT_DO_APPEND && transfer->array->dataset->is_guest)
+        return pt_guest_refuse(transfer->array->dataset, err);
     if (transfer->rows < 0) return pt_fail(err, PT_E_ARGUMENT, "a rank cannot add %" PRId64 " rows", transfer->rows);
     pt_transfer_room(transfer, array, room);
     if (transfer->verb == PT_DO_APPEND_ROWS) room->high[0] = transfer->rows;
@@ -60,7 +62,7 @@ bool pt_check_source(const pt_array *array, pt_error *err) {
 }
 
 bool pt_check_target(const pantile_array *handle, const pt_array *array, pt_error *err) {
-    if (!pt_dataset_check_writable(handle->dataset, handle->position, err) ||
+    if ((!handle->dataset->is_guest && !pt_dataset_check_writable(handle->dataset, handle->position, err)) ||
         !pt_check_not_shrunk(handle->dataset, handle->position, err))
         return false;
     handle->dataset->states[handle->position].targeted = true;

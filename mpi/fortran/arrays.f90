@@ -6,14 +6,14 @@ module pantile_arrays
   use pantile_handles, only: conclude, pantile_array, pantile_dataset, pantile_node, refuse, refuse_together
   use pantile_library, only: c_array_dimension_name, c_array_length, c_array_name, c_array_ndim, c_array_type, &
     c_repack, c_copy, c_define, c_define_like, c_find, c_read_text, c_reduce, c_release, c_resize, c_select, &
-    c_select_like, c_where
+    c_select_like, c_where, c_ticket, c_fingerprint
   use pantile_text, only: decimal, from_c, to_c, translate_options, translate_selection, tuple
   implicit none (type, external)
   private
   public :: define_array, resize_array, dataset_of, pantile_define_like, pantile_find, pantile_array_name, &
     pantile_array_type, pantile_array_ndim, pantile_array_length, pantile_array_shape, pantile_array_dimension_name, &
     pantile_repack, pantile_select, pantile_select_like, pantile_reduce, pantile_release, pantile_copy, &
-    pantile_read_text, pantile_where
+    pantile_read_text, pantile_where, pantile_ticket, pantile_fingerprint
 
 contains
 
@@ -151,6 +151,25 @@ contains
     call refuse_together(array%state, problem)
     call conclude(c_repack(array%handle, to_c(translated)), status)
   end subroutine pantile_repack
+
+  subroutine pantile_ticket(array, ticket, status)
+    type(pantile_array), intent(in) :: array
+    character(:), allocatable, intent(out) :: ticket
+    integer, intent(out), optional :: status
+    type(c_ptr) :: address
+    address = c_null_ptr
+    call conclude(c_ticket(array%handle, address), status)
+    ticket = from_c(address)
+  end subroutine pantile_ticket
+
+  subroutine pantile_fingerprint(array, most, fingerprint, status)
+    type(pantile_array), intent(in) :: array
+    integer, intent(in) :: most
+    integer(int64), intent(out) :: fingerprint
+    integer, intent(out), optional :: status
+    fingerprint = 0
+    call conclude(c_fingerprint(array%handle, int(most, int64), fingerprint), status)
+  end subroutine pantile_fingerprint
 
   subroutine pantile_select(array, selection, view, status)
     type(pantile_array), intent(in) :: array

@@ -253,6 +253,21 @@ module pantile_library
       character(kind=c_char), intent(in) :: text(*)
     end function c_repack
 
+    integer(c_int32_t) function c_ticket(handle, text) bind(c, name="pantile_ticket")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: handle
+      type(c_ptr), intent(inout) :: text
+    end function c_ticket
+
+    integer(c_int32_t) function c_fingerprint(handle, most, fingerprint) bind(c, name="pantile_fingerprint")
+      import
+      implicit none (type, external)
+      type(c_ptr), value :: handle
+      integer(c_int64_t), value :: most
+      integer(c_int64_t), intent(inout) :: fingerprint
+    end function c_fingerprint
+
     integer(c_int32_t) function c_select(handle, text, found) bind(c, name="pantile_select")
       import
       implicit none (type, external)

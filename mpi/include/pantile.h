@@ -115,10 +115,11 @@ const char *pantile_option(int32_t index, const char *part);
 typedef int32_t pantile_mode;
 enum {
     PANTILE_READ = 0,
-    PANTILE_CREATE = 1,          /* refuses a target that exists */
-    PANTILE_OVERWRITE = 2,       /* replaces a dataset, and nothing else, at the first commit */
-    PANTILE_UPDATE = 3,          /* writes to one that exists */
-    PANTILE_UPDATE_OR_CREATE = 4 /* for a job that may be a restart */
+    PANTILE_CREATE = 1,           /* refuses a target that exists */
+    PANTILE_OVERWRITE = 2,        /* replaces a dataset, and nothing else, at the first commit */
+    PANTILE_UPDATE = 3,           /* writes to one that exists */
+    PANTILE_UPDATE_OR_CREATE = 4, /* for a job that may be a restart */
+    PANTILE_GUEST = 5             /* `uri` is the text from pantile_ticket */
 };
 
 /* Collective. A new dataset appears at its first commit. */
@@ -131,7 +132,7 @@ pantile_status pantile_open(pantile_context *context, const char *uri, pantile_m
 pantile_status pantile_commit(pantile_dataset *dataset);
 
 /* Collective. Moves background output on, and reports its errors. `*pending` gets the number of commits that are not
- * yet durable; they become so in order. */
+ * yet durable; they become so in order. With background=off it only renews a bucket's lease, where that is due. */
 pantile_status pantile_test(pantile_dataset *dataset, int32_t *pending);
 
 /* Collective. The same, and returns when all writes are stored and all commits durable. */
@@ -201,6 +202,15 @@ pantile_status pantile_resize(pantile_array *array, const int64_t *shape);
 /* Collective. Repacks a Zarr array's many small steps into full shards, and commits that. Its values stay the same.
  * `options` may give `shard` or `steps_per_shard`. The dataset must have no uncommitted changes. */
 pantile_status pantile_repack(pantile_array *array, const char *options);
+
+/* Collective. Text with which other processes open this Zarr array, as PANTILE_GUEST, and write whole shards of it
+ * under this writer's lease. It is void from the next commit, rollback or close on. In a bucket, call pantile_test at
+ * least four times in each `lease` until then. */
+pantile_status pantile_ticket(pantile_array *array, const char **ticket);
+
+/* Collective. A number that changes when the cells do that this array or view is read from, as for the key of a cache.
+ * It takes a request for each of their objects, and is 0 where those are more than `most`. */
+pantile_status pantile_fingerprint(pantile_array *array, int64_t most, uint64_t *fingerprint);
 
 /* ---- Views: arrays that stand for part of another, or for a reduction of it. Making one does no I/O. ---- */
 

@@ -23,6 +23,10 @@ static bool current_document(const pt_node *node, bool is_copy, json_object **do
            pt_fail_in(err, "%s", pt_zarr_join(node->path, PT_ZARR_DOCUMENT).text);
 }
 
+bool pt_zarr_export_array(const pt_node *array, json_object **document, pt_error *err) {
+    return current_document(array, false, document, err);
+}
+
 /* The path of `node` from `group`, or NULL where it is not below it. */
 static const char *path_below(const pt_node *group, const pt_node *node) {
     size_t length = strlen(group->path);

@@ -105,3 +105,10 @@ bool pt_zarr_describe(pt_node *node, json_object *document, pt_error *err) {
     return pt_zarr_read_attributes(node, pt_json_member(document, "attributes"), err) &&
            check_fields(document, false, err);
 }
+
+bool pt_zarr_import_array(pt_catalog *catalog, const char *path, json_object *document, pt_error *err) {
+    catalog->flavour = "zarr 3";
+    if (*path && !(pt_catalog_add(catalog, "", false, err) && pt_zarr_add_parents(catalog, path, err))) return false;
+    pt_node *array = pt_catalog_add(catalog, path, true, err);
+    return array && pt_zarr_describe(array, document, err);
+}

@@ -173,6 +173,7 @@ PT_MUST_USE bool pt_zarr_add_parents(pt_catalog *catalog, const char *path, pt_e
 
 /* describe.c: completes a node from its document of version 3. */
 PT_MUST_USE bool pt_zarr_describe(pt_node *node, json_object *document, pt_error *err);
+bool pt_zarr_import_array(pt_catalog *catalog, const char *path, json_object *document, pt_error *err);
 bool pt_zarr_is_group(json_object *document);
 
 /* The map of paths to documents in a group's consolidated metadata, or NULL. */
@@ -185,6 +186,7 @@ bool pt_zarr2_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpo
 /* define.c and commit.c. */
 bool pt_zarr_define(pt_catalog *catalog, pt_node *node, const pt_value *fill, const pt_options *options,
                     const pt_tiling_hint *hint, pt_error *err);
+bool pt_zarr_export_array(const pt_node *array, json_object **document, pt_error *err);
 bool pt_zarr_documents(const pt_catalog *catalog, pt_documents *documents, pt_error *err);
 
 /* The document of a group without attributes; NULL when out of memory. */

@@ -31,4 +31,6 @@ const pt_format pt_zarr_format = {
     .parse_key = pt_zarr_parse_key,
     .repack = pt_zarr_repack,
     .is_stale_key = pt_zarr_is_stale_key,
+    .export_array = pt_zarr_export_array,
+    .import_array = pt_zarr_import_array,
 };

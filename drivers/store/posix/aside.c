@@ -171,6 +171,10 @@ static int clear_path(share *mine, const char *path) {
     return clear_entry(mine, AT_FDCWD, path, S_ISDIR(status.st_mode), 0);
 }
 
+int pt_posix_clear(const char *path) {
+    return clear_path(&(share){.parts = 1}, path);
+}
+
 bool pt_posix_clear_aside(pt_store *base, int part, int parts, pt_error *err) {
     pt_posix_store *store = (pt_posix_store *)base;
     pt_posix_forget(base);

@@ -72,8 +72,22 @@ bool pt_posix_guard(pt_posix_store *store, pt_error *err);
 /* lease.c */
 bool pt_posix_claim(pt_store *base, pt_error *err);
 void pt_posix_release(pt_posix_store *store);
+/* PT_FS_UNLOCKED where nobody holds it. */
+int pt_posix_check_held(const pt_posix_store *store);
+
+/* guests.c */
+bool pt_posix_admit_guests(pt_store *base, char permit[PT_ID_SIZE], pt_error *err);
+bool pt_posix_dismiss_guests(pt_store *base, bool waits, pt_error *err);
+bool pt_posix_check_permit(pt_store *base, pt_error *err);
+/* Dismisses those of an earlier writer. */
+PT_MUST_USE bool pt_posix_recover_guests(pt_posix_store *store, pt_error *err);
+/* These two are a guest's: why it may not store, and a new name in its permit's folder. */
+int pt_posix_permit_cause(const pt_posix_store *store);
+int pt_posix_guest_name(const pt_posix_store *store, char *path);
 
 /* aside.c */
+/* Removes a file, or a folder with all that is in it. */
+int pt_posix_clear(const char *path);
 bool pt_posix_occupied(pt_store *base, bool *occupied, pt_error *err);
 bool pt_posix_publish(pt_store *base, bool replace, pt_error *err);
 bool pt_posix_clear_aside(pt_store *base, int part, int parts, pt_error *err);

@@ -82,7 +82,8 @@ static bool take_lease(pt_posix_store *store, pt_error *err) {
 bool pt_posix_claim(pt_store *base, pt_error *err) {
     pt_posix_store *store = (pt_posix_store *)base;
     if (store->lease >= 0) return true;
-    if ((!store->lock || take_lease(store, err)) && pt_posix_recover(store, err) && pt_posix_guard(store, err))
+    if ((!store->lock || take_lease(store, err)) && pt_posix_recover(store, err) &&
+        pt_posix_recover_guests(store, err) && pt_posix_guard(store, err))
         return true;
     pt_posix_release(store);
     return false;
@@ -94,4 +95,14 @@ void pt_posix_release(pt_posix_store *store) {
         unlink(store->lease_path);
     pt_fs_close(&store->guard);
     pt_fs_close(&store->lease);
+}
+
+int pt_posix_check_held(const pt_posix_store *store) {
+    char path[PATH_MAX];
+    struct flock whole = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    int fd = -1, cause = pt_fs_sibling(path, store->base.location, PT_FS_LOCK);
+    if (!cause) cause = pt_fs_open(path, O_RDONLY | O_NOFOLLOW, &fd);
+    if (!cause && fcntl(fd, F_OFD_GETLK, &whole) != 0) cause = errno;
+    pt_fs_close(&fd);
+    return cause == ENOENT || (!cause && whole.l_type == F_UNLCK) ? PT_FS_UNLOCKED : cause;
 }

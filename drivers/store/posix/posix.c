@@ -92,6 +92,14 @@ static int serve(pt_posix_store *store, int lane, pt_request *request) {
     return EINVAL;
 }
 
+/* It looks first, to notice a writer that was killed, and after a failure, to name the cause. */
+static int serve_guest(pt_posix_store *store, int lane, pt_request *request) {
+    int refusal = request->kind == PT_FINISH || request->kind == PT_REMOVE ? pt_posix_permit_cause(store) : 0;
+    int cause = refusal ? 0 : serve(store, lane, request);
+    if (cause && request->kind >= PT_REMOVE) refusal = pt_posix_permit_cause(store);
+    return refusal ? refusal : cause;
+}
+
 static void posix_submit(pt_store *base, int lane, pt_request *request) {
     request->found = false;
     request->moved = request->object_size = 0;
@@ -101,7 +109,7 @@ static void posix_submit(pt_store *base, int lane, pt_request *request) {
         pt_request_fail(request, PT_E_ARGUMENT, "the offset or size is negative");
         return;
     }
-    int cause = serve((pt_posix_store *)base, lane, request);
+    int cause = (*base->permit ? serve_guest : serve)((pt_posix_store *)base, lane, request);
     if (cause) pt_request_fail(request, pt_fs_status(cause), "%s", pt_fs_words(cause));
 }
 
@@ -135,6 +143,9 @@ const pt_store_ops pt_posix_ops = {
     .identity = posix_identity,
     .claim = pt_posix_claim,
     .release = posix_release,
+    .admit_guests = pt_posix_admit_guests,
+    .dismiss_guests = pt_posix_dismiss_guests,
+    .check_permit = pt_posix_check_permit,
     .occupied = pt_posix_occupied,
     .set_aside = posix_set_aside,
     .publish = pt_posix_publish,

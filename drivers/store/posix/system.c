@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "drivers/store/store.h"
 #include "lib/base/limits.h"
 #include "lib/base/numbers.h"
 
@@ -14,6 +15,8 @@ pt_status pt_fs_status(int cause) {
     case EPERM:
     case EROFS: return PT_E_ACCESS;
     case ENOMEM: return PT_E_MEMORY;
+    case PT_FS_VOID:
+    case PT_FS_UNLOCKED:
     case PT_FS_CHANGED: return PT_E_CONFLICT;
     case PT_FS_BAD_KEY: return PT_E_ARGUMENT;
     case PT_FS_FINISHED: return PT_E_STATE;
@@ -28,6 +31,9 @@ const char *pt_fs_words(int cause) {
     case PT_FS_CHANGED: return "it was changed or removed while it was being read";
     case PT_FS_BAD_KEY: return "its name leads out of the dataset";
     case PT_FS_FINISHED: return "its upload is already finished";
+    case PT_FS_VOID: return PT_VOID_PERMIT;
+    case PT_FS_UNLOCKED:
+        return "the ticket is void: its writer has gone, or its lock does not reach this node and it needs lock=none";
     default: return strerror(cause);
     }
 }

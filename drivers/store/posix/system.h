@@ -10,7 +10,15 @@
 
 #include "lib/base/error.h"
 
-enum { PT_FS_DANGLING = -1, PT_FS_SPECIAL = -2, PT_FS_CHANGED = -3, PT_FS_BAD_KEY = -4, PT_FS_FINISHED = -5 };
+enum {
+    PT_FS_DANGLING = -1,
+    PT_FS_SPECIAL = -2,
+    PT_FS_CHANGED = -3,
+    PT_FS_BAD_KEY = -4,
+    PT_FS_FINISHED = -5,
+    PT_FS_VOID = -6,
+    PT_FS_UNLOCKED = -7
+};
 
 pt_status pt_fs_status(int cause);
 const char *pt_fs_words(int cause);

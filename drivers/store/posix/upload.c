@@ -35,7 +35,10 @@ pt_upload *pt_posix_upload_new(pt_store *base, const char *key) {
     pt_posix_store *store = (pt_posix_store *)base;
     char path[PATH_MAX], hidden[PATH_MAX];
     int cause = pt_fs_join(path, store->root, key);
-    if (!cause) cause = base->tidy ? hide_at_root(store, key, hidden) : pt_fs_sibling(hidden, path, PT_FS_UPLOAD);
+    if (!cause)
+        cause = *base->permit ? pt_posix_guest_name(store, hidden)
+                : base->tidy  ? hide_at_root(store, key, hidden)
+                              : pt_fs_sibling(hidden, path, PT_FS_UPLOAD);
     if (cause) *path = *hidden = '\0';
     pt_upload *upload = calloc(1, sizeof *upload + strlen(key) + strlen(path) + strlen(hidden) + 3);
     if (!upload) return NULL;
@@ -55,9 +58,10 @@ void pt_posix_upload_free(pt_upload *upload) {
     pt_fs_close(&upload->fd);
     if (upload->started) unlink(upload->hidden);
     if (upload->made) {
-        pt_fs_unmake_folders(upload->hidden, upload->made);
+        const char *below = *upload->store->base.permit ? upload->path : upload->hidden;
+        pt_fs_unmake_folders(below, upload->made);
         /* Other uploads may have moved into these folders, and rely on their maker to sync them. */
-        pt_posix_settle(upload->store, upload->hidden, upload->made);
+        pt_posix_settle(upload->store, below, upload->made);
     }
     pthread_mutex_destroy(&upload->mutex);
     free(upload);
@@ -65,7 +69,9 @@ void pt_posix_upload_free(pt_upload *upload) {
 
 static int open_hidden(pt_upload *upload) {
     if (upload->started) return pt_fs_open(upload->hidden, O_WRONLY | O_NOFOLLOW, &upload->fd);
-    int cause = pt_fs_create(upload->hidden, O_WRONLY | O_EXCL, &upload->fd, &upload->made);
+    int cause = *upload->store->base.permit
+                    ? pt_fs_open(upload->hidden, O_WRONLY | O_EXCL | O_CREAT, &upload->fd)
+                    : pt_fs_create(upload->hidden, O_WRONLY | O_EXCL, &upload->fd, &upload->made);
     /* A killed job's leftover is removed, not truncated: it may be another user's, or be linked into a backup. */
     if (cause == EEXIST)
         cause = unlink(upload->hidden) != 0
@@ -97,9 +103,11 @@ static void note_replaced(pt_posix_store *store, const char *key) {
 }
 
 static int finish(pt_upload *upload) {
-    int cause = upload->store->base.tidy ? pt_fs_make_folders(upload->path, &upload->made) : 0;
+    bool is_guest = *upload->store->base.permit;
+    int cause = upload->store->base.tidy || is_guest ? pt_fs_make_folders(upload->path, &upload->made) : 0;
     if (cause || rename(upload->hidden, upload->path) != 0) return cause ? cause : errno;
-    size_t made = upload->made;
+    /* Another guest may have made the folders, and died before it synced them. */
+    size_t made = is_guest ? strlen(upload->store->root) + 1 : upload->made;
     upload->started = false;
     upload->made = 0;
     upload->failure = PT_FS_FINISHED;
@@ -122,11 +130,21 @@ int pt_posix_upload(pt_request *request) {
     return cause;
 }
 
+static int remove_as_guest(const pt_posix_store *store, const char *path) {
+    char grave[PATH_MAX];
+    int cause = pt_posix_guest_name(store, grave);
+    if (cause) return cause;
+    if (rename(path, grave) == 0) return unlink(grave) == 0 || errno == EISDIR ? 0 : errno;
+    cause = errno;
+    int refusal = pt_posix_permit_cause(store);
+    return refusal ? refusal : cause;
+}
+
 int pt_posix_remove(pt_posix_store *store, const char *key) {
     char path[PATH_MAX];
     int cause = pt_fs_join(path, store->root, key);
     if (cause) return cause;
-    cause = unlink(path) == 0 ? 0 : errno;
+    cause = *store->base.permit ? remove_as_guest(store, path) : unlink(path) == 0 ? 0 : errno;
     note_replaced(store, key);
     if (cause == EISDIR) rmdir(path); /* a folder is no object, but an empty one can go */
     if (cause) return cause == EISDIR ? 0 : pt_fs_unless_absent(path, cause);

@@ -7,7 +7,7 @@
 #include "lib/base/numbers.h"
 #include "lib/base/text.h"
 
-enum { PT_LEASE_ID = 33, PT_NAME_SIZE = 2 * PT_MAX_KEY + 64 };
+enum { PT_LEASE_ID = PT_ID_SIZE, PT_NAME_SIZE = 2 * PT_MAX_KEY + 64 };
 
 #define PT_LEASE_SUFFIX ".pantile-lock"
 
@@ -40,6 +40,7 @@ typedef struct {
     bool holds_lease, lease_lost, lease_says_unfinished;
     char lease_id[PT_LEASE_ID], lease_version[PT_TAG_SIZE];
     _Atomic double lease_until; /* by pt_now; 0 without a lease */
+    _Atomic double permit_seen; /* when a guest last found its permit good */
 } pt_remote;
 
 /* A call about one of a store's objects, or about its bucket. */
@@ -92,8 +93,9 @@ bool pt_remote_note_unfinished(pt_store *base, pt_error *err);
 /* Any thread. Renews the lease where half of it has gone, and fails where it is lost. */
 PT_MUST_USE bool pt_remote_keep_lease(pt_remote *store, pt_error *err);
 void pt_remote_release(pt_remote *store);
-/* 32 random hex digits. */
-void pt_random_id(char id[PT_LEASE_ID]);
+bool pt_remote_admit_guests(pt_store *base, char permit[PT_ID_SIZE], pt_error *err);
+bool pt_remote_dismiss_guests(pt_store *base, bool waits, pt_error *err);
+bool pt_remote_check_permit(pt_store *base, pt_error *err);
 
 /* get.c, list.c and upload.c: each starts a request, which ends in pt_lane_finish. False when out of memory. */
 PT_MUST_USE bool pt_remote_get(pt_remote *store, pt_lane *lane, pt_request *request);

@@ -1,9 +1,9 @@
 /* The writer's lease is an object beside the dataset, which lasts for some seconds from when it was last put. It is
- * only ever put on a condition, and no clock is compared with another's. Any of the writer's ranks may renew it. */
+ * only ever put on a condition, and no clock is compared with another's. Any of the writer's ranks may renew it.
+ * A guest's permit is the lease's id. Guests only read the lease, so it runs out with its writer. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -11,18 +11,13 @@
 #include "lib/run/workers.h"
 
 enum { MOST_ROUNDS = 8, RELEASE_PATIENCE = 5, LONGEST_LEASE = 86400 };
+enum { PERMIT_SECONDS = 1 }; /* for which a guest trusts what it has seen */
 
 typedef struct {
     bool found, unfinished;
     char id[PT_LEASE_ID], holder[96], version[PT_TAG_SIZE];
     int64_t seconds, age; /* the age may be one too high or too low */
 } lease;
-
-void pt_random_id(char id[PT_LEASE_ID]) {
-    uint64_t bits[2] = {(uint64_t)(1e9 * pt_now()), (uint64_t)getpid()};
-    if (getrandom(bits, sizeof bits, 0) < 0) bits[1] ^= (uint64_t)time(NULL) << 32;
-    snprintf(id, PT_LEASE_ID, "%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
-}
 
 /* That the lease is absent, or that a condition was false, is an answer like any other. */
 static bool judge(pt_call *call) {
@@ -140,8 +135,60 @@ static bool renew_locked(pt_remote *store, bool marks, pt_error *err) {
     return ok;
 }
 
+bool pt_remote_check_permit(pt_store *base, pt_error *err) {
+    pt_remote *store = (pt_remote *)base;
+    lease found;
+    pthread_mutex_lock(&store->commons->network->control_lock);
+    bool ok = read_lease(store, &found, err);
+    pthread_mutex_unlock(&store->commons->network->control_lock);
+    if (!ok) return false;
+    if (!found.found || strcmp(found.id, base->permit) != 0 || !found.seconds || found.age > found.seconds)
+        return pt_fail(err, PT_E_CONFLICT, PT_VOID_PERMIT);
+    store->permit_seen = pt_now();
+    return true;
+}
+
 bool pt_remote_keep_lease(pt_remote *store, pt_error *err) {
+    if (!*store->base.permit) return renew_locked(store, false, err);
+    return pt_now() < store->permit_seen + PERMIT_SECONDS || pt_remote_check_permit(&store->base, err);
+}
+
+bool pt_remote_admit_guests(pt_store *base, char permit[PT_ID_SIZE], pt_error *err) {
+    pt_remote *store = (pt_remote *)base;
+    if (store->holds_lease) memcpy(permit, store->lease_id, PT_ID_SIZE);
     return renew_locked(store, false, err);
+}
+
+static bool change_id(pt_remote *store, pt_error *err) {
+    char old[PT_LEASE_ID], fresh[PT_LEASE_ID];
+    memcpy(old, store->lease_id, sizeof old);
+    pt_random_id(fresh);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        lease found;
+        if (!read_lease(store, &found, err)) return false;
+        /* It has the fresh one where a put was tried again after it had worked. */
+        store->lease_lost = !found.found || (strcmp(found.id, old) != 0 && strcmp(found.id, fresh) != 0);
+        if (store->lease_lost) return refuse_lost(store, err);
+        bool won;
+        store->lease_says_unfinished = found.unfinished;
+        memcpy(store->lease_id, fresh, sizeof fresh);
+        if (!put_lease(store, found.version, store->options.lease, &won, err)) break;
+        if (won) return true;
+        pt_error_set(err, PT_E_IO, "the lease on %s keeps changing", store->base.name);
+    }
+    memcpy(store->lease_id, old, sizeof old);
+    return false;
+}
+
+bool pt_remote_dismiss_guests(pt_store *base, bool waits, pt_error *err) {
+    pt_remote *store = (pt_remote *)base;
+    if (!store->holds_lease) return true;
+    pthread_mutex_lock(&store->commons->network->control_lock);
+    bool ok = change_id(store, err);
+    if (store->lease_lost) store->lease_until = -1;
+    pthread_mutex_unlock(&store->commons->network->control_lock);
+    if (ok && waits) nanosleep(&(struct timespec){PERMIT_SECONDS, 500000000}, NULL);
+    return ok;
 }
 
 bool pt_remote_note_unfinished(pt_store *base, pt_error *err) {

@@ -183,7 +183,8 @@ static void release(pt_store *base) {
 #define WRITING                                                                                                        \
     .upload_new = pt_remote_upload_new, .upload_free = pt_remote_upload_free,                                          \
     .upload_ticket = pt_remote_upload_ticket, .upload_adopt = pt_remote_upload_adopt, .claim = pt_remote_claim,        \
-    .release = release, .note_unfinished = pt_remote_note_unfinished
+    .release = release, .note_unfinished = pt_remote_note_unfinished, .admit_guests = pt_remote_admit_guests,          \
+    .dismiss_guests = pt_remote_dismiss_guests, .check_permit = pt_remote_check_permit
 
 const pt_store_ops pt_s3_ops = {"s3", READING, WRITING};
 const pt_store_ops pt_gcs_ops = {"gs", READING, WRITING};
