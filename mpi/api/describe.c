@@ -19,7 +19,7 @@ static bool put_names(json_object *object, const pt_node *array) {
     return ok;
 }
 
-static bool put_storage(json_object *object, const pt_node *array) {
+static bool put_storage(json_object *object, const pt_node *array, bool in_parts) {
     const pt_grid *grid = &array->grid;
     int64_t tile[PT_MAX_DIMS], shard[PT_MAX_DIMS], order[PT_MAX_DIMS];
     for (int d = 0; d < grid->ndim; d++) {
@@ -28,21 +28,21 @@ static bool put_storage(json_object *object, const pt_node *array) {
         order[d] = grid->order[d];
     }
     return pt_json_put(object, "tile", pt_json_from_shape(grid->ndim, tile)) &&
-           (array->index_size ? pt_json_put(object, "shard", pt_json_from_shape(grid->ndim, shard))
-                              : put_text(object, "shard", NULL)) &&
+           (array->index_size || in_parts ? pt_json_put(object, "shard", pt_json_from_shape(grid->ndim, shard))
+                                          : put_text(object, "shard", NULL)) &&
            pt_json_put(object, "order", pt_json_from_shape(grid->ndim, order)) &&
            put_text(object, "codec",
                     *array->decoder.name ? array->decoder.name : pt_chain_describe(&array->chain).text) &&
            (!array->type || pt_json_put(object, "fill", pt_json_from_value(array->fill.bytes, array->type)));
 }
 
-static bool put_node(json_object *root, const pt_node *node, bool ragged) {
+static bool put_node(json_object *root, const pt_node *node, bool ragged, bool in_parts) {
     json_object *object = json_object_new_object();
     bool refused = node->unreadable && !ragged;
     if (!pt_json_put(pt_json_member(root, node->is_array ? "arrays" : "groups"), node->path, object)) return false;
     if (node->is_array && !(put_text(object, "type", pt_cell_name(node).text) &&
                             pt_json_put(object, "shape", pt_json_from_shape(node->grid.ndim, node->grid.shape)) &&
-                            put_names(object, node) && (refused || put_storage(object, node))))
+                            put_names(object, node) && (refused || put_storage(object, node, in_parts))))
         return false;
     if (node->unlimited && !pt_json_put(object, "unlimited", json_object_new_int64(node->unlimited))) return false;
     if (node->attribute_types && json_object_object_length(node->attribute_types) &&
@@ -65,7 +65,7 @@ pantile_status pantile_describe(pantile_dataset *dataset, const char **json) {
               pt_json_put(root, "arrays", json_object_new_object());
     for (int i = 0; ok && i < catalog->count; i++) {
         const pt_node *node = catalog->nodes[i];
-        ok = put_node(root, node, pt_is_ragged(dataset->format, node)) &&
+        ok = put_node(root, node, pt_is_ragged(dataset->format, node), dataset->parted) &&
              (!dataset->format->describe || !node->is_array || node->unreadable ||
               dataset->format->describe(node, pt_json_member(pt_json_member(root, "arrays"), node->path)));
     }

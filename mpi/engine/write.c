@@ -56,7 +56,7 @@ static bool leave_group(pt_job *job, pt_error *err) {
 static bool store(pt_job *job, pt_error *err) {
     write_job *self = (write_job *)job;
     bool untouched = self->base.task->kind == PT_TASK_UNTOUCHED;
-    if (untouched) self->sink.summary = self->base.claim.spot->summary;
+    if (untouched && self->base.claim.spot) self->sink.summary = self->base.claim.spot->summary;
     job->next = leave_group;
     return pt_sink_store(&self->sink, &self->base, untouched ? self->base.claim.stored : self->encoded, err);
 }
