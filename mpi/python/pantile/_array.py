@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from ctypes import byref, c_char, c_void_p
+from ctypes import byref, c_char, c_uint64, c_void_p
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _arrow, _text, _transfer, errors
 from ._attributes import Attributes
 from ._layout import Layout
-from ._library import DTYPES, TEXT, decoded, for_c, int64s, type_code
+from ._library import DTYPES, TEXT, decoded, for_c, int64, int64s, type_code
 from ._options import spell
 from ._selection import Selection
 from ._session import Session
@@ -268,6 +268,16 @@ class Array:
     def repack(self, **options: Any) -> None:
         """Packs a Zarr array's many small steps into full shards, and commits that."""
         self._session.change("repack", self._handle, spell(options))
+
+    def ticket(self) -> str:
+        """With `pantile.open(ticket, "guest")`, other processes write whole shards of it until the next commit."""
+        return self._engine.text("ticket", self._handle)
+
+    def fingerprint(self, most: int = 1024) -> int:
+        """Changes when its stored cells do. It takes a request for each object, and is 0 for more than `most`."""
+        number = c_uint64()
+        self._engine.call("fingerprint", self._handle, int64(most), byref(number))
+        return number.value
 
     @contextmanager
     def tiles(self, **options: Any) -> Iterator[Iterator[tuple[tuple[slice, ...], Cells]]]:

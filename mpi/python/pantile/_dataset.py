@@ -248,7 +248,7 @@ class Dataset(Group):
                 self._engine.agree()
                 if session.has_streamed and self._engine.has_peers:
                     self._engine.call("table_end", session)
-                if commit and session.mode != "r":
+                if commit and session.mode not in ("r", "guest"):
                     self.commit()
             except BaseException:
                 self._let_go(errors.Error)

@@ -51,6 +51,8 @@ COLLECTIVE = {
     "define_group": "ips",
     "resize": "ipp",
     "repack": "ips",
+    "ticket": "ipp",
+    "fingerprint": "iplp",
     "set_numbers": "ipssilp",
     "set_json": "ipsss",
     "layout_boxes": "ipilpppsp",

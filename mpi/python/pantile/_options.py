@@ -61,6 +61,10 @@ def spell(options: Mapping[str, Any]) -> str:
     return " ".join(_spell_pair(key, value) for key, value in sorted(options.items()) if value is not None)
 
 
+def taken_by(key: str, call: str) -> bool:
+    return call in _CALLS.get(key, [])
+
+
 def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those that only a context takes, and the others."""
     own = {key for key, calls in _CALLS.items() if "init" in calls and "open" not in calls}

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 Path: TypeAlias = str | os.PathLike[str]
 Uri: TypeAlias = Path | Iterable[Path]
-Mode: TypeAlias = Literal["r", "r+", "w", "x", "w-", "a"]
+Mode: TypeAlias = Literal["r", "r+", "w", "x", "w-", "a", "guest"]
 
-_MODES = {"r": 0, "x": 1, "w-": 1, "w": 2, "r+": 3, "a": 4}
+_MODES = {"r": 0, "x": 1, "w-": 1, "w": 2, "r+": 3, "a": 4, "guest": 5}
 
 
 def _names(uri: Uri) -> list[str]:
