@@ -6,8 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+VALUES = 64 << 20
+DECODED_BYTES = 4 * VALUES + 8 * (VALUES // 8 + VALUES // 64)  # with the offsets of both levels
 
-def write_lists(folder: Path, count: int = 64 << 20) -> dict[str, Path]:
+
+def write_lists(folder: Path, count: int = VALUES) -> dict[str, Path]:
     rng, paths = np.random.default_rng(12316), {}
     for cardinality, run in [(0, 1), (0, 32), (1000, 1), (1000, 32)]:
         column = pa.array(rng.integers(0, cardinality or 2**31, count // run, dtype="i4").repeat(run))

@@ -20,6 +20,10 @@ ENDPOINT = os.environ.get("AWS_ENDPOINT_URL", "")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
+def lengths(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split(",")))
+
+
 def slab_mean(read: Callable[[int], np.ndarray], steps: int, slab: int, threads: int) -> np.ndarray:
     with ThreadPoolExecutor(threads) as pool:
         return np.asarray(sum(pool.map(lambda t: read(t).sum(0, dtype="f8"), range(0, steps, slab))) / steps)
@@ -83,15 +87,15 @@ def tensorstore_mean(uri: str) -> Job:
     def run() -> np.ndarray:
         array = tensorstore_open(uri)
         steps = array.shape[0]
-        slab, threads = (512, 16) if "://" in uri else (64, 4)
+        slab, threads = (512, 16) if "://" in uri else (4 * array.chunk_layout.read_chunk.shape[0], 4)
         return slab_mean(lambda t: array[t : min(t + slab, steps)].read().result(), steps, slab, threads)
 
     return run
 
 
-def tensorstore_write(npy: str, uri: str) -> Job:
+def tensorstore_write(npy: str, uri: str, *shapes: str) -> Job:
     data = np.load(npy)
-    tile, shard = (TILE, SHARD) if data.dtype == "f4" else (CUBE, (256, 256, 256))
+    tile, shard = map(lengths, shapes) if shapes else (TILE, SHARD) if data.dtype == "f4" else (CUBE, (256, 256, 256))
     blosc = {"cname": "zstd", "clevel": 1, "shuffle": "shuffle", "blocksize": BLOCK_BYTES}
     inner = {"chunk_shape": tile, "codecs": ["bytes", {"name": "blosc", "configuration": blosc}, "crc32c"]}
     metadata = {
@@ -127,11 +131,12 @@ def tiledb_context() -> Any:
     return tiledb.Ctx(config | {"sm.io_concurrency_level": 16, "vfs.s3.max_parallel_ops": 16} if ENDPOINT else {})
 
 
-def tiledb_write(npy: str, uri: str) -> Job:
+def tiledb_write(npy: str, uri: str, tile: str = "") -> Job:
     import tiledb
 
     data = np.load(npy)
-    dims = [tiledb.Dim(f"d{i}", (0, n - 1), TILE[i], dtype="i8") for i, n in enumerate(data.shape)]
+    extents = lengths(tile) if tile else TILE
+    dims = [tiledb.Dim(f"d{i}", (0, n - 1), extents[i], dtype="i8") for i, n in enumerate(data.shape)]
     filters = tiledb.FilterList([tiledb.ByteShuffleFilter(), tiledb.ZstdFilter(1)], chunksize=BLOCK_BYTES)
     schema = tiledb.ArraySchema(tiledb.Domain(dims), attrs=[tiledb.Attr("v", data.dtype, filters=filters)])
 
@@ -162,7 +167,7 @@ def tiledb_mean(uri: str) -> Job:
     def run() -> np.ndarray:
         with tiledb.open(uri, ctx=tiledb_context()) as array:
             steps, name = array.shape[0], array.attr(0).name
-            slab, threads = (512, 16) if "://" in uri else (64, 2)
+            slab, threads = (512, 16) if "://" in uri else (4 * int(array.dim(0).tile), 2)
             return slab_mean(lambda t: array[t : min(t + slab, steps)][name], steps, slab, threads)
 
     return run

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import scale_hosts
 import scale_large
-from compare import COMMAND, launcher, run
+from bench import COMMAND, launcher, run
 
 
 def planner(build: Path, ranks: list[int]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import fields
 import numpy as np
-from compare import Word, run
+from bench import Word, run
 
 HOSTS, NETWORK = ["10.0.0.1", "10.0.0.2"], "10.0.0.0/24"
 DEPTH, SHARES, MODES = 16, [2, 8], ["compressed", "decoded", "auto"]

@@ -14,8 +14,8 @@ import fields
 import numpy as np
 import tiledb
 import zarr
+from bench import REANALYSIS_TILES, Word, launcher, run
 from bucket import distant_bucket
-from compare import REANALYSIS_TILES, Word, launcher, run
 from peers import slab_mean, tiledb_context
 
 TILE_STEPS = 1415  # 102 MB, and a 64th of the whole

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 if TYPE_CHECKING:
-    from compare import Bench, Timer
+    from bench import Bench, Timer
 
 MOST_REQUESTS = 85
 
