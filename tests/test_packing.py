@@ -5,8 +5,9 @@ import os
 import h5py
 import numpy as np
 import pytest
+import tiledb
 from servers import faults
-from support import assert_same, pantile, refusal, sample, scenario, stored, values
+from support import assert_same, pantile, refusal, sample, scenario, stored, totals, values
 
 
 def run(name, uri, ranks, **variables):
@@ -86,3 +87,32 @@ def test_ranks_start_on_stripes_of_their_own(large):
     starts = [offset for offset, _ in chunks if offset not in ends]
     assert len(starts) >= 3
     assert [offset % 2**20 for offset in starts] == [0] * len(starts)
+
+
+def checkpoint(cells, target, tile, memory, ranks):
+    np.save("field.npy", cells)
+    words = ["field.npy", target, "--tile", tile, "--memory", memory, "--repeat", 1]
+    return totals("bench", "checkpoint", *words, ranks=ranks)
+
+
+def test_ranks_whose_slabs_cut_chunks_fill_every_round_alike():
+    checkpoint(sample("u4", 512, 124, 64), "a.h5", "4,16,64", "3MiB", ranks=2)  # the second slab meets 5 chunks of 8
+    with h5py.File("a.h5") as file:
+        chunks = sorted(map(file["value"].id.get_chunk_info, range(1024)), key=lambda chunk: chunk.byte_offset)
+    lead = np.cumsum([1 if chunk.chunk_offset[1] < 64 else -1 for chunk in chunks])
+    assert abs(lead).max() <= 40  # more than a rank's share of a round, which has a fifth of its memory
+
+
+def test_more_rounds_of_a_fragment_need_no_more_collectives():
+    cells = sample("u4", 1024, 32, 64)
+    few, many = (checkpoint(cells, "a.tiledb", "1,32,64", memory, ranks=2) for memory in ["1GiB", "3MiB"])
+    assert many["messages"] > few["messages"] + 10
+    assert many["collectives"] == few["collectives"]
+
+
+@pytest.mark.heavy
+def test_sizes_are_summed_along_a_tree_of_two_levels():
+    cells = (values(160, 38, 512) % 1000).astype("u4")
+    checkpoint(cells, "a.tiledb", "4,3,512", "3MiB", ranks=19)
+    with tiledb.open("a.tiledb") as array:
+        assert_same(array[:]["value"], cells)

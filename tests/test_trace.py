@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import subprocess
 from importlib.util import find_spec
 from pathlib import Path
@@ -151,7 +152,14 @@ def test_dropped_events_are_counted(small):
 
 
 def test_clocks_are_aligned_and_rank_0_decides(small):
-    shifted = ["unshare", "--user", "--map-current-user", "--time", "--fork", "--monotonic", "100000"]
+    shifted = [
+        "unshare",
+        *(["--map-current-user"] if os.geteuid() else []),
+        "--time",
+        "--fork",
+        "--monotonic",
+        "100000",
+    ]
     if subprocess.run([*shifted, "true"], check=False).returncode != 0:
         pytest.skip("this kernel allows no time namespaces")
     words = [COMMAND, "reduce", "sum", "small.zarr"]

@@ -125,6 +125,12 @@ typedef struct {
     memo groups[REMEMBERED], entered[REMEMBERED];
 } planner;
 
+/* Spreads any box over the same rounds. Boxes of one size can meet different numbers of tiles, and a rank that skips
+ * its neighbours' tiles would otherwise idle in each round, and then have the last ones to itself. */
+static int64_t pace(int64_t position, int64_t count) {
+    return (int64_t)((pt_int128)position * pt_max((int64_t)1 << 32, count) / count);
+}
+
 /* Sets the part of the order that follows from one rank's box. */
 static void set_round(const planner *p, const pt_box_set *set, int64_t index, pt_task *task) {
     pt_box cells, groups;
@@ -136,6 +142,7 @@ static void set_round(const planner *p, const pt_box_set *set, int64_t index, pt
     task->leader = client.writer;
     task->box = (int32_t)(index - pt_box_set_first_of(set, holder));
     task->round = pt_box_position(&groups, p->group);
+    if (p->item->writers && !p->item->led) task->round = pace(task->round, pt_box_cells(&groups));
     if (p->item->writers) task->round = task->round * p->item->writers->seats + client.seat;
 }
 

@@ -1,13 +1,16 @@
 #include "mpi/engine/packer.h"
 
+#include "mpi/engine/conveyor.h"
 #include "mpi/engine/outlet.h"
 #include "mpi/engine/packing.h"
 
-#define USEFUL_ROUND (64 * PT_MIB) /* ranks wait for each other once a round, and in a bucket for its parts */
-#define USEFUL_HAND (16 * PT_MIB)  /* hands are even, so longer ones would only leave the caches */
+#define LONG_ROUND (64 * PT_MIB)  /* in a bucket, ranks wait for each other and for the parts once a round */
+#define SHORT_ROUND (16 * PT_MIB) /* in a file they do not, and longer ones would only leave the caches */
 
-/* What the ranks tell each other after a round: its bytes, and the first task for which the next has no room. */
-enum { BYTES, ITEM, BOX, ROUND, FACTS };
+enum { STRIPES_PER_ROUND = 64 }; /* each round pads its last one */
+
+/* A place in the order of all ranks' tasks. */
+enum { ITEM, BOX, ROUND, FACTS };
 
 typedef struct {
     int64_t item, tile;
@@ -15,68 +18,87 @@ typedef struct {
     pt_summary summary;
 } note;
 
+typedef struct {
+    int64_t end; /* of its tasks */
+    int64_t first_note, noted;
+    pt_parcel parcel;
+    pt_sink *early; /* in a file with a sequence: tiles that wait for those before them, in order */
+} round_state;
+
 struct pt_packer {
     pt_schedule *schedule;
     pt_packing *packing;
     pt_admit admit_task;
-    pt_outlet outlet;
-    int64_t capacity;
-    uint8_t *buffers[2]; /* the one that fills, and the one that leaves */
-    int64_t filled;
-    pt_list facts, notes;
-    int64_t noted, settled; /* notes so far, and those whose offsets are the object's */
-    pt_list reachable;      /* the schedule's spots up to the round's end */
-    int64_t first_task;     /* of the round */
+    int64_t largest, capacity;
+    pt_list facts, notes, rounds;
+    round_state *current; /* whose tasks are being admitted */
+    int64_t end;          /* of the object, afterwards */
 
-    /* In a file with a sequence, a round is one of its deal. */
-    int64_t next_round;
-    pt_sink *early; /* tiles that wait for those before them, in order */
+    pt_conveyor conveyor; /* to a file */
+    bool begun;           /* the current round, on that */
+    pt_outlet outlet;     /* to a bucket */
 };
 
-static int64_t lists_size(const pt_engine *engine) {
-    return (FACTS + 1) * PT_SIZEOF(int64_t) * (engine->team.size + 8) * 5 / 4;
+int64_t pt_pack_least(const pt_engine *engine, const pt_array *array) {
+    const pt_packing *packing = array->packing;
+    int64_t tile = pt_array_tile_bound(array),
+            lists = (FACTS + 1) * PT_SIZEOF(int64_t) * (engine->team.size + 8) * 5 / 4;
+    if (packing->stream) return lists + 2 * pt_pool_cost(tile) + pt_outlet_least(packing->stream, packing->end);
+    pt_flow_needs without = {.collective = true}, with = without;
+    pt_conveyor_needs(&engine->team, tile, &with);
+    return lists + pt_flow_least(engine, &with) - pt_flow_least(engine, &without);
 }
 
-int64_t pt_pack_least(const pt_engine *engine, const pt_array *array) {
-    return 2 * pt_pool_cost(pt_array_tile_bound(array)) + lists_size(engine) +
-           pt_outlet_least(array->packing->stream, array->packing->end);
+static int64_t useful_round(const pt_array *array, int64_t align, int64_t spare) {
+    return pt_min(spare / 5,
+                  array->store->part_size ? LONG_ROUND : pt_clamp(STRIPES_PER_ROUND * align, SHORT_ROUND, LONG_ROUND));
 }
 
 int64_t pt_pack_hand(const pt_array *array, int64_t spare) {
-    return 1 + pt_min(array->store->part_size ? USEFUL_ROUND : USEFUL_HAND, spare / 5) /
-                   (pt_array_tile_bound(array) + PT_SIZEOF(note));
-}
-
-static const pt_task *task_of(const pt_sink *sink) {
-    return ((const pt_tile_job *)sink->job)->task;
-}
-
-static void pack(pt_packer *p, const pt_sink *sink) {
-    const pt_task *task = task_of(sink);
-    ((note *)p->notes.entries)[p->noted++] =
-        (note){task->item, task->tile, {p->filled, sink->bytes.size}, sink->summary};
-    memcpy(p->buffers[0] + p->filled, sink->bytes.bytes, (size_t)sink->bytes.size);
-    p->filled += sink->bytes.size;
-}
-
-void pt_packer_take(pt_packer *p, pt_sink *sink) {
-    pt_sink **link = &p->early;
-    while (*link && task_of(*link)->place < task_of(sink)->place) link = &(*link)->next;
-    sink->next = *link;
-    *link = sink;
-    pt_job_hold(sink->job, 1);
-    for (; p->early && (!p->packing->filing || task_of(p->early)->place == p->noted - p->settled);
-         p->early = p->early->next) {
-        pack(p, p->early);
-        pt_job_release(p->early->job);
-    }
+    return 1 + useful_round(array, 1, spare) / (pt_array_tile_bound(array) + PT_SIZEOF(note));
 }
 
 static const pt_task *task_at(const pt_packer *p, int64_t index) {
     return (const pt_task *)p->schedule->tasks.entries + index;
 }
 
-/* The most that a task adds to this rank's buffer. */
+static const pt_task *task_of(const pt_sink *sink) {
+    return ((const pt_tile_job *)sink->job)->task;
+}
+
+static round_state *first_round(const pt_packer *p) {
+    return p->rounds.entries;
+}
+
+static round_state *last_round(const pt_packer *p) {
+    return first_round(p) + p->rounds.count - 1;
+}
+
+static void pack(pt_packer *p, round_state *round, const pt_sink *sink) {
+    const pt_task *task = task_of(sink);
+    ((note *)p->notes.entries)[round->first_note + round->noted++] =
+        (note){task->item, task->tile, {round->parcel.size, sink->bytes.size}, sink->summary};
+    double start = pt_now();
+    pt_parcel_add(&round->parcel, sink->bytes);
+    pt_engine_trace(p->schedule->engine, "gather", start);
+}
+
+void pt_packer_take(pt_packer *p, pt_sink *sink) {
+    round_state *round = p->current;
+    while (round > first_round(p) && task_of(sink) < task_at(p, round[-1].end)) round--;
+    pt_sink **link = &round->early;
+    while (*link && task_of(*link)->place < task_of(sink)->place) link = &(*link)->next;
+    sink->next = *link;
+    *link = sink;
+    pt_job_hold(sink->job, 1);
+    for (; round->early && (!p->packing->filing || task_of(round->early)->place == round->noted);
+         round->early = round->early->next) {
+        pack(p, round, round->early);
+        pt_job_release(round->early->job);
+    }
+}
+
+/* The most that a task adds to this rank's parcel. */
 static int64_t bound_of(const pt_packer *p, const pt_task *task) {
     return task->leader == p->schedule->engine->team.rank ? pt_array_tile_bound(&p->schedule->items[task->item].array)
                                                           : 0;
@@ -86,90 +108,147 @@ static bool is_before(int64_t item, int64_t box, int64_t round, const int64_t *f
     return item != facts[ITEM] ? item < facts[ITEM] : box != facts[BOX] ? box < facts[BOX] : round < facts[ROUND];
 }
 
-static void tell_others(pt_packer *p) {
+/* Collective. A round ends at the earliest task for which any rank has no room. In a file with a sequence, it is one of
+ * the deal. */
+static const int64_t *find_limit(pt_packer *p, int64_t first_task, int64_t number) {
     const pt_schedule *schedule = p->schedule;
-    int64_t *own = (int64_t *)p->facts.entries + (int64_t)FACTS * schedule->engine->team.rank, room = p->capacity;
-    own[BYTES] = p->filled;
-    own[ITEM] = schedule->count;
-    own[BOX] = own[ROUND] = 0;
     const pt_filing *filing = p->packing->filing;
-    if (filing && ++p->next_round < filing->deal.rounds) {
-        own[ITEM] = 0;
-        own[ROUND] = p->next_round;
-    }
-    for (int64_t i = schedule->next; !filing && i < schedule->tasks.count && room >= 0; i++) {
+    int64_t *facts = p->facts.entries, *own = facts + (int64_t)FACTS * schedule->engine->team.rank;
+    own[ITEM] = filing && number + 1 < filing->deal.rounds ? 0 : schedule->count;
+    own[BOX] = 0;
+    own[ROUND] = number + 1;
+    if (filing) return own;
+    for (int64_t i = first_task, room = p->capacity; i < schedule->tasks.count && room >= 0; i++) {
         const pt_task *task = task_at(p, i);
         if ((room -= bound_of(p, task)) >= 0) continue;
         own[ITEM] = task->item;
         own[BOX] = task->box;
         own[ROUND] = task->round;
     }
-    pt_team_share(&schedule->engine->team, p->facts.entries, FACTS);
-}
-
-/* Gives the round's bytes their places, and sends them on their way. */
-static void settle_round(pt_packer *p) {
-    int64_t start = pt_outlet_place(&p->outlet, (const int64_t *)p->facts.entries + BYTES, FACTS, p->buffers[0]);
-    for (note *notes = p->notes.entries; p->settled < p->noted; p->settled++) notes[p->settled].extent.offset += start;
-    uint8_t *full = p->buffers[0];
-    p->buffers[0] = p->buffers[1];
-    p->buffers[1] = full;
-    p->filled = 0;
-}
-
-/* Ends the next round at the earliest task for which any rank has no room. True where that leaves none out. */
-static bool limit_round(pt_packer *p) {
-    pt_schedule *schedule = p->schedule;
-    const int64_t *facts = p->facts.entries, *first = facts;
+    pt_team_share(&schedule->engine->team, facts, FACTS);
+    const int64_t *first = facts;
     for (const int64_t *other = facts; other < facts + p->facts.count; other += FACTS)
         if (is_before(other[ITEM], other[BOX], other[ROUND], first)) first = other;
-    p->first_task = schedule->next;
-    for (schedule->end = schedule->next; schedule->end < schedule->tasks.count; schedule->end++) {
-        const pt_task *task = task_at(p, schedule->end);
-        if (!is_before(task->item, task->box, task->round, first)) break;
-        p->reachable.count += pt_schedule_fetches(schedule, task);
-    }
-    return first[ITEM] == schedule->count;
+    return first;
 }
 
-static pt_admission admit(pt_flow *flow, void *operation) {
+/* Collective. Bounds decide, and not sizes, so all rounds are known before any tile is encoded. */
+static bool plan_rounds(pt_packer *p, pt_error *err) {
+    const pt_schedule *schedule = p->schedule;
+    round_state next = {0};
+    bool ok = true, is_last = false;
+    for (int64_t number = 0; !is_last; number++) {
+        const int64_t *limit = find_limit(p, next.end, number);
+        is_last = limit[ITEM] == schedule->count;
+        next = (round_state){next.end, .first_note = next.first_note + next.parcel.missing};
+        for (; next.end < schedule->tasks.count; next.end++) {
+            const pt_task *task = task_at(p, next.end);
+            if (!is_before(task->item, task->box, task->round, limit)) break;
+            next.parcel.missing += bound_of(p, task) > 0;
+        }
+        ok = ok && pt_list_add(&p->rounds, 1, err);
+        if (ok) *last_round(p) = next;
+    }
+    p->current = first_round(p);
+    return pt_team_agree(&schedule->engine->team, ok, err) && ok;
+}
+
+static pt_admission admit_to_file(pt_flow *flow, void *operation) {
     const pt_schedule *schedule = operation;
     pt_packer *p = schedule->packer;
-    return pt_outlet_admit(&p->outlet, flow, p->admit_task, operation, schedule->next - p->first_task,
-                           schedule->end - p->first_task);
+    if (!p->begun) {
+        p->begun = pt_conveyor_begin_round(&p->conveyor, flow, &p->current->parcel);
+        return p->begun ? PT_ADMITTED : PT_NOT_NOW;
+    }
+    if (schedule->next < p->current->end) return p->admit_task(flow, operation);
+    if (!pt_conveyor_end_round(&p->conveyor, flow, &p->current->parcel)) return PT_NOT_NOW;
+    if (p->current == last_round(p)) return PT_NO_MORE;
+    p->current++;
+    p->begun = false;
+    return PT_ADMITTED;
 }
 
-static bool run_rounds(pt_packer *p, const pt_flow_needs *tiles_need, pt_error *err) {
+static bool pack_into_file(pt_packer *p, pt_flow_needs needs, int64_t align, pt_error *err) {
     pt_engine *engine = p->schedule->engine;
-    for (int left = 2; left > 0;) { /* the last flow only stores */
-        tell_others(p);
-        settle_round(p);
-        left -= limit_round(p);
-        pt_flow_needs needs = *tiles_need;
-        /* Buffers that leave are no backlog, since they take no more memory. */
-        needs.read_ahead += p->capacity;
-        if (!pt_outlet_send(&p->outlet, &needs, err)) return false;
-        if (!pt_flow_run(engine, &needs, admit, p->schedule, err)) return false;
-    }
+    const pt_packing *packing = p->packing;
+    p->conveyor = (pt_conveyor){&engine->team,
+                                packing->store,
+                                packing->key,
+                                align,
+                                p->capacity,
+                                .patch_size = pt_max(PT_MIB, p->largest),
+                                .patches = engine->io_threads + 1,
+                                packing->end};
+    pt_conveyor_needs(&engine->team, p->capacity, &needs);
+    if (!pt_flow_run(engine, &needs, admit_to_file, p->schedule, err)) return false;
+    p->end = p->conveyor.end;
+    pt_team_max(&engine->team, &p->end, 1);
     return true;
 }
 
-static bool take_memory(pt_packer *p, int64_t spare, pt_error *err) {
+static pt_admission admit_to_bucket(pt_flow *flow, void *operation) {
+    pt_packer *p = ((const pt_schedule *)operation)->packer;
+    return pt_outlet_admit(&p->outlet, flow, p->admit_task, operation, 0, 0);
+}
+
+/* A flow for each round, in which the parts of the round before leave. The last flow only stores. */
+static bool run_in_step(pt_packer *p, const pt_flow_needs *tiles_need, uint8_t *const *buffers, pt_error *err) {
+    pt_schedule *schedule = p->schedule;
+    pt_engine *engine = schedule->engine;
+    pt_list reachable = schedule->spots; /* up to the round's end */
+    reachable.count = schedule->end = 0;
+    schedule->fetcher.spots = &reachable;
+    bool ok = true;
+    pt_parcel none = {.bytes = buffers[1]}, *leaving = &none;
+    for (int64_t i = 0; ok && i <= p->rounds.count; i++) {
+        ((int64_t *)p->facts.entries)[engine->team.rank] = leaving->size;
+        pt_team_share(&engine->team, p->facts.entries, 1);
+        leaving->start = pt_outlet_place(&p->outlet, p->facts.entries, 1, leaving->bytes);
+        if (i < p->rounds.count) {
+            p->current = first_round(p) + i;
+            leaving = &p->current->parcel;
+            leaving->bytes = buffers[i % 2];
+        }
+        while (schedule->end < p->current->end)
+            reachable.count += pt_schedule_fetches(schedule, task_at(p, schedule->end++));
+        pt_flow_needs needs = *tiles_need;
+        needs.read_ahead += p->capacity; /* buffers that leave are no backlog, since they take no more memory */
+        ok = pt_outlet_send(&p->outlet, &needs, err) && pt_flow_run(engine, &needs, admit_to_bucket, schedule, err);
+    }
+    schedule->fetcher.spots = &schedule->spots;
+    return ok;
+}
+
+static bool pack_into_bucket(pt_packer *p, const pt_flow_needs *needs, pt_error *err) {
     pt_engine *engine = p->schedule->engine;
-    int64_t largest = 0, all = 0, tiles = 0;
+    pt_pool *pool = &engine->pool;
+    const pt_packing *packing = p->packing;
+    p->outlet = (pt_outlet){
+        engine, packing->store, packing->key, packing->stream, 1, packing->end, .starts = PT_LIST_OF(int64_t, pool)};
+    uint8_t *buffers[] = {pt_pool_take(pool, p->capacity), pt_pool_take(pool, p->capacity)};
+    bool ok = (buffers[0] && buffers[1]) ? pt_list_add(&p->outlet.starts, engine->team.size + 1, err) != NULL
+                                         : pt_fail_memory(err);
+    ok = pt_team_agree(&engine->team, ok, err) && ok && run_in_step(p, needs, buffers, err) &&
+         pt_stream_collect(packing->stream, err);
+    p->end = p->outlet.end;
+    for (int i = 0; i < PT_COUNT(buffers); i++) pt_pool_give(pool, buffers[i], p->capacity);
+    pt_list_free(&p->outlet.starts);
+    return ok;
+}
+
+static bool take_memory(pt_packer *p, int64_t useful, pt_error *err) {
+    int64_t all = 0, tiles = 0;
     for (int64_t i = 0; i < p->schedule->tasks.count; i++) {
         int64_t bound = bound_of(p, task_at(p, i));
-        largest = pt_max(largest, bound);
+        p->largest = pt_max(p->largest, bound);
         all = pt_plus(all, bound);
         tiles += bound > 0;
     }
     const pt_filing *filing = p->packing->filing;
-    p->capacity = filing ? largest * (pt_hand_start(&filing->deal, 1) - filing->deal.first)
-                         : pt_clamp(pt_min(all, pt_min(USEFUL_ROUND, spare / 5)), largest, PT_HUGE);
-    for (int i = 0; i < 2; i++)
-        if (!(p->buffers[i] = pt_pool_take(&engine->pool, p->capacity))) return pt_fail_memory(err);
-    return pt_list_add(&p->facts, (int64_t)FACTS * engine->team.size, err) &&
-           pt_list_add(&p->outlet.starts, engine->team.size + 1, err) && pt_list_add(&p->notes, tiles, err);
+    p->capacity = filing ? p->largest * (pt_hand_start(&filing->deal, 1) - filing->deal.first)
+                         : pt_max(pt_min(all, useful), p->largest);
+    return pt_list_add(&p->facts, (int64_t)FACTS * p->schedule->engine->team.size, err) &&
+           pt_list_add(&p->notes, tiles, err);
 }
 
 static void file_notes(const pt_filing *filing, const pt_list *notes) {
@@ -201,11 +280,13 @@ static bool enter_notes(const pt_packer *p, const pt_list *notes, pt_error *err)
 static bool conclude(pt_packer *p, pt_error *err) {
     const pt_team *team = &p->schedule->engine->team;
     pt_packing *packing = p->packing;
+    for (const round_state *round = first_round(p); round <= last_round(p); round++)
+        for (int64_t i = 0; i < round->noted; i++)
+            ((note *)p->notes.entries)[round->first_note + i].extent.offset += round->parcel.start;
     pt_list notes = PT_LIST_OF(note, &packing->uncounted);
-    bool ok = (!packing->stream || pt_stream_collect(packing->stream, err)) &&
-              pt_team_collect(team, &p->notes, &notes, err) && pt_team_follow(team, enter_notes(p, &notes, err), err);
+    bool ok = pt_team_collect(team, &p->notes, &notes, err) && pt_team_follow(team, enter_notes(p, &notes, err), err);
     pt_list_free(&notes);
-    if (ok) packing->end = p->outlet.end;
+    if (ok) packing->end = p->end;
     packing->changed = packing->changed || ok;
     return ok;
 }
@@ -213,32 +294,27 @@ static bool conclude(pt_packer *p, pt_error *err) {
 bool pt_pack(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit_task, pt_error *err) {
     pt_engine *engine = schedule->engine;
     pt_pool *pool = &engine->pool;
-    pt_packing *packing = schedule->items->array.packing;
+    const pt_array *array = &schedule->items->array;
+    pt_packing *packing = array->packing;
     pt_packer p = {schedule,
                    packing,
                    admit_task,
-                   {engine, packing->store, packing->key, packing->stream,
-                    packing->filing ? 1 : schedule->items->array.align, packing->end,
-                    .starts = PT_LIST_OF(int64_t, pool)},
                    .facts = PT_LIST_OF(int64_t, pool),
-                   .notes = PT_LIST_OF(note, pool)};
-    int64_t least = 0;
+                   .notes = PT_LIST_OF(note, pool),
+                   .rounds = PT_LIST_OF(round_state, &packing->uncounted)};
+    int64_t least = 0, align = packing->filing ? 1 : array->align;
     for (int i = 0; i < schedule->count; i++) least = pt_max(least, pt_pack_least(engine, &schedule->items[i].array));
     least += pt_flow_least(engine, needs) + (schedule->tasks.count + 4) * PT_SIZEOF(note);
     if (!pt_schedule_locate(schedule, least, err)) return false;
-    bool ok = take_memory(&p, pt_pool_room(pool) - least, err);
-    ok = pt_team_agree(&engine->team, ok, err) && ok;
-    p.reachable = schedule->spots;
-    p.reachable.count = 0;
-    schedule->fetcher.spots = &p.reachable;
+    bool ok = take_memory(&p, useful_round(array, align, pt_pool_room(pool) - least), err);
     schedule->packer = &p;
-    ok = ok && run_rounds(&p, needs, err) && conclude(&p, err);
+    ok = pt_team_agree(&engine->team, ok, err) && ok && plan_rounds(&p, err) &&
+         (packing->stream ? pack_into_bucket(&p, needs, err) : pack_into_file(&p, *needs, align, err)) &&
+         conclude(&p, err);
     if (packing->stream) pt_stream_settle(packing->stream, ok);
-    schedule->fetcher.spots = &schedule->spots;
     schedule->packer = NULL;
-    for (int i = 0; i < 2; i++) pt_pool_give(pool, p.buffers[i], p.capacity);
     pt_list_free(&p.facts);
     pt_list_free(&p.notes);
-    pt_list_free(&p.outlet.starts);
+    pt_list_free(&p.rounds);
     return ok;
 }

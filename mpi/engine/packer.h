@@ -1,5 +1,5 @@
-/* Writes packed tiles in rounds. In each, ranks encode tiles into a buffer and sum up their sizes, and in the next
- * those buffers leave while the next ones fill. */
+/* Writes packed tiles in rounds. In each, ranks encode tiles into a parcel and sum up their sizes, and the parcels
+ * leave while later ones fill. */
 #ifndef PT_PACKER_H
 #define PT_PACKER_H
 
