@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tiledb
 from servers import faults
-from support import assert_same, pantile, refusal, sample, scenario, stored, totals, values
+from support import MPICH, assert_same, pantile, refusal, sample, scenario, stored, totals, values
 
 
 def run(name, uri, ranks, **variables):
@@ -111,6 +111,7 @@ def test_more_rounds_of_a_fragment_need_no_more_collectives():
 
 
 @pytest.mark.heavy
+@pytest.mark.skipif(MPICH, reason="so many ranks that spin would take minutes")
 def test_sizes_are_summed_along_a_tree_of_two_levels():
     cells = (values(160, 38, 512) % 1000).astype("u4")
     checkpoint(cells, "a.tiledb", "4,3,512", "3MiB", ranks=19)

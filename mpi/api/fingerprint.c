@@ -110,6 +110,7 @@ static bool take_fingerprint(const pantile_array *handle, const pt_array *array,
 
 pantile_status pantile_fingerprint(pantile_array *handle, int64_t most, uint64_t *fingerprint) {
     if (!handle) return pt_missing("array");
+    PT_TRACE_CALL(handle->dataset->context);
     pantile_dataset *dataset = handle->dataset;
     pt_engine *engine = &dataset->context->engine;
     pt_error err;

@@ -174,6 +174,7 @@ static bool check_array(const pantile_array *handle, pt_array *array, pt_error *
 
 pantile_status pantile_ticket(pantile_array *handle, const char **ticket) {
     if (!handle) return pt_missing("array");
+    PT_TRACE_CALL(handle->dataset->context);
     pantile_dataset *dataset = handle->dataset;
     pantile_context *context = dataset->context;
     pt_error err;
