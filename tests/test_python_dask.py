@@ -216,9 +216,9 @@ def test_other_formats(scheduler, name):
 
 @pytest.mark.parametrize("name", ["a.nc", "a.tiledb", "a.npy"])
 def test_other_formats_in_a_bucket(scheduler, shared_s3, name):
-    cells = sample("u4", 20, 512, 512)
-    pantile.from_dask(lazy(cells, (3, 300, 512)), shared_s3.uri(name), "u", dims=["t", "y", "x"])
-    assert_same(pantile.to_dask(shared_s3.uri(name)).compute(), cells)
+    cells = da.random.default_rng(1).integers(1 << 32, size=(20, 512, 512), dtype="u4", chunks=(3, 300, 512))
+    pantile.from_dask(cells, shared_s3.uri(name), "u", dims=["t", "y", "x"])
+    assert_same(pantile.to_dask(shared_s3.uri(name)).compute(), cells.compute())
 
 
 def test_less_than_a_part_of_an_npy_file_in_a_bucket(s3):
@@ -245,6 +245,8 @@ def test_refusals():
     before = tree(".")
     with pytest.raises(ValueError, match="computed from itself"):
         pantile.from_dask(pantile.to_dask("a.zarr/u")[::-1], "./a.zarr/", "u", mode="a")
+    with pytest.raises(FileExistsError, match="already a group"):
+        pantile.from_dask(lazy() + 1, "a.zarr", mode="a")
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         pantile.from_dask(lazy()[lazy() > 0], "b.zarr")
     with pytest.raises(ValueError, match=r"a block has the shape \(1, 70\)"):
@@ -383,6 +385,8 @@ def test_budgets_and_codec_reach_workers_that_join_later(cluster, client):
     assert [counters["compute_threads"] for counters in after["workers"].values()] == [6, 6, 6]
     assert gained(before, "tiles_encoded") == 7 * 3
     assert after["local"].get("tiles_encoded", 0) == before["local"].get("tiles_encoded", 0)
+    pantile.from_dask(lazy(), "a.npy", codec=None)
+    assert_same(np.load("a.npy"), CELLS)
 
 
 def test_a_budget_below_the_threads_lets_fewer_tasks_in():

@@ -107,8 +107,9 @@ def _check_apart(array: Array, sources: Sequence[Source]) -> None:
 
 def _define(dataset: Dataset, name: str | None, variable: Variable, options: Mapping[str, Any]) -> Array:
     cells, arrays = variable.cells, dataset.describe()["arrays"]
-    if arrays and (name is None or name.strip("/") in arrays):
-        array = find(dataset._session, (name or "").strip("/"))
+    path = (name or "").strip("/") or ("" if "" in arrays else "value")  # a bare array's, where a format needs one
+    if path in arrays:
+        array = find(dataset._session, path)
         if array.shape != cells.shape:
             raise ValueError(f"{dataset.uri}: {array!r} cannot take cells of the shape {cells.shape}")
     else:
@@ -201,7 +202,8 @@ def from_dask(
         raise ValueError(f"from_dask cannot write in the mode {mode!r}")
     variables = _variables(data, name, dims, attrs)
     sources = _sources(variables)
-    configured = {key: value for key, value in _dask_worker.LOCAL.options.items() if key not in _dask_worker.BUDGETS}
+    unused = {*_dask_worker.BUDGETS, *options}
+    configured = {key: value for key, value in _dask_worker.LOCAL.options.items() if key not in unused}
     budgets, others = split(options)
     of_dataset = {key: value for key, value in others.items() if taken_by(key, "open")}
     of_arrays = {key: value for key, value in others.items() if key not in of_dataset}
