@@ -89,7 +89,7 @@ static void *write_all_shards(void *argument) {
 static void guests_write_all(void) {
     party writer = begin_writer(getenv("TEST_UPDATE") ? PANTILE_UPDATE : PANTILE_OVERWRITE);
     char *ticket = ticket_of(&writer);
-    EXPECT(!chdir(getenv("HOME")));
+    EXPECT(!chdir(".."));
     run_tasks(write_all_shards, ticket);
     MPI_Barrier(MPI_COMM_WORLD);
     MUST(pantile_commit(writer.dataset));
