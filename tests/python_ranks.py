@@ -1,6 +1,7 @@
 """Scenarios that check themselves on several ranks. test_python_ranks.py launches them."""
 
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -108,9 +109,65 @@ def one_rank_fails():
         pantile.open("a.zarr", comm=MPI.COMM_NULL)
 
 
+def ranks_part_ways():
+    """However one rank leaves a dataset, the others follow."""
+
+    def before_a_batchs_first_call(dataset):
+        with dataset.context.batch():
+            1 / (rank != 1)
+            dataset["u"].append([7, 7])
+
+    def with_an_error_that_the_others_catch(dataset):
+        try:
+            dataset.create_array("u", 1)
+        except FileExistsError:
+            if rank == 1:
+                raise
+        dataset["u"][0]
+
+    def with_an_error_of_its_own(dataset):
+        try:
+            dataset.create_array("u", 1)
+        except FileExistsError:
+            1 / (rank != 1)
+            raise
+
+    def while_the_others_ignore_it(dataset):
+        1 / (rank != 1)
+        for _ in range(3):
+            with suppress(pantile.Error):
+                dataset["u"][0]
+
+    def without_an_error(dataset):
+        if rank != 1:
+            dataset["u"][0]
+
+    def without_a_commit(dataset):
+        dataset.close(commit=rank != 1)
+
+    def by_closing_another(dataset):
+        [dataset, pantile.open("a.zarr", comm=comm)][rank == 1].close()
+
+    def step(leave):
+        with pantile.open("a.zarr", "r+", comm, sync=False) as dataset:
+            dataset["u"].append([5, 5])
+            leave(dataset)
+
+    ways = [way for way in locals().values() if way is not step]
+    assert ways
+    with pantile.open("a.zarr", "w", comm, sync=False) as dataset:
+        dataset.create_array("u", data=[[1, 2]])
+    for way in ways:
+        with pytest.raises((pantile.Error, ZeroDivisionError)):
+            step(way)
+        comm.Barrier()
+
+
 def tables():
     with pantile.open("t.parquet", "w", comm) as out:
         out.write_table(pa.table({"rank": np.full(rank * 5, rank), "name": pa.array(["a"] * rank * 5, pa.string())}))
+    with pantile.open("t.zarr", "w", comm, sync=False) as out:
+        out.write_table(pa.table({"name": pa.array([str(rank)] * rank, pa.string())}))
     part = comm.Split(rank > 0)
     with pantile.open("t.parquet", comm=part) as dataset:
         assert part.allreduce(pa.table(dataset.table(rows="even"))["rank"].to_pylist()) == [1] * 5 + [2] * 10

@@ -41,6 +41,7 @@ def test_module_has_the_calls_and_constants_of_the_header():
     assert set(re.findall(r"^\w.*\b(pantile_\w+)\(", header, re.MULTILINE)) ^ bound == {
         "pantile_init",  # through native.c
         "pantile_layout_box",  # through pantile_layout_boxes
+        "pantile_agree",  # for a language with exceptions
         # Fortran has no library that takes Arrow's structs.
         "pantile_table_stream",
         "pantile_table_end",

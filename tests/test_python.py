@@ -1,5 +1,7 @@
 """The Python package without MPI: datasets, attributes, steps, history, reductions, errors, threads."""
 
+import copy
+import io
 import os
 import pickle
 import re
@@ -78,6 +80,43 @@ def test_every_type(dtype):
     np.testing.assert_array_equal(pantile.open("a.zarr").array[:9], sample(dtype, 9), strict=True)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "marker", "values"),
+    [("i8", -(2**63) + 2, np.uint64(2**62 + 1)), ("i2", -9999, np.uint8(3)), ("f8", 1e20, np.float32(3))],
+)
+def test_masked_cells_become_the_marker_whatever_their_type(dtype, marker, values):
+    with pantile.open("a.zarr", "w", sync=False) as dataset:
+        array = dataset.create_array(None, 3, dtype)
+        array.attrs["_FillValue"] = marker
+        array[:2] = np.ma.array([values] * 2, mask=[False, True])
+        array[2] = np.ma.masked
+    assert stored("a.zarr").tolist() == [values.item(), marker, marker]
+
+
+def test_no_integer_wraps_or_is_rounded():
+    with pantile.open("a.zarr", "w", sync=False) as dataset:
+        array = dataset.create_array("u", data=[2**64 - 1, 1], dtype="u8")
+        wide = np.array([-1, 1])
+        for value in [np.float64(-1), list(wide), [wide], np.ma.array(wide, mask=[0, 1]), wide.astype("g"), [2**64, 1]]:
+            with pytest.raises(OverflowError, match="out of range for uint64"):
+                array[:] = value
+        with pytest.raises(OverflowError, match="fit 64 bits"):
+            dataset.attrs["seeds"] = [2**64 + 1]
+        assert dataset.create_array("c", 1, "c8", fill=1 + 2j)[0] == 1 + 2j
+    assert stored("a.zarr/u").tolist() == [2**64 - 1, 1]
+
+
+def test_an_array_that_was_rolled_back_is_not_taken_for_the_root():
+    with pantile.open("a.zarr", "w", sync=False) as dataset:
+        dataset.commit()
+        array = dataset.create_array("u", 3)
+        dataset.rollback()
+        for action in [lambda: array.attrs.update(units="K"), lambda: array.shape, lambda: array[:]]:
+            with pytest.raises(RuntimeError, match="rollback"):
+                action()
+        assert "rolled back" in repr(array)
+
+
 def test_groups_are_mappings():
     with pantile.open("a.zarr", "w", sync=False) as dataset:
         assert (list(dataset), dict(dataset.attrs)) == ([], {})
@@ -128,6 +167,7 @@ def test_text():
         file.createVariable("names", str, ("n",))[:] = np.array(["one\ntwo", "é\u2028"], object)
     dataset = pantile.open("a.nc")
     np.testing.assert_array_equal(dataset["letters"][...], letters, strict=True)
+    np.testing.assert_array_equal(dataset["letters"].view[:, 1].read(), letters[:, 1], strict=True)
     assert dataset["names"][::-1].tolist() == ["é\u2028", "one\ntwo"]
 
 
@@ -162,7 +202,11 @@ def test_history():
         u[1:3] = 1
         dataset.commit()
         first, _ = dataset.history()
-    for at in [first["time"], datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=first["time"])]:
+    for at in [
+        first["time"],
+        np.datetime64(first["time"] * 10**6, "ns"),
+        datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=first["time"]),
+    ]:
         assert pantile.open("a.tiledb", at=at)["u"][:].tolist() == [0, 0, 0, 0]
     with pantile.open("a.tiledb", "r+", sync=False) as dataset:
         assert dataset.consolidate(mode="fragments")
@@ -216,6 +260,14 @@ def create(*arguments):
         (lambda: pantile.open("small.zarr").array.where("value >"), ValueError, "value >"),
         (lambda: pantile.open("small.zarr").history(), NotImplementedError, "history"),
         (lambda: pantile.open("small.zarr", chunks=(1, 1)), ValueError, "called 'tile'"),
+        (lambda: pantile.open(io.BytesIO(b"small.zarr")), TypeError, "open file"),
+        (lambda: pantile.open("small.zarr").array["x"], IndexError, "no field"),
+        (lambda: pantile.open("small.zarr").array.where(np.ones(3)), TypeError, "argument of where"),
+        (lambda: pantile.open("small.zarr").array.read(np.ones(3)), TypeError, "a layout is made by"),
+        (lambda: pantile.open("small.zarr").array.resize(3, "t"), ValueError, "along 't'"),
+        (lambda: pantile.open("small.zarr").copy(np.ones(3), "u"), TypeError, "only a pantile.Array"),
+        (lambda: copy.copy(pantile.Context().box([0], [1])), TypeError, "cannot be copied"),
+        (lambda: create(1, str), TypeError, "write_table"),
         (lambda: create(1 << 70), OverflowError, "64 bits"),
         (lambda: create(1, "M8[s]"), TypeError, "datetime64"),
     ],
@@ -259,6 +311,15 @@ def test_a_forgotten_writer_warns_and_lets_go():
     pantile.open("a.zarr", "x").close()
 
 
+@pytest.mark.parametrize(
+    "ending", ["with dataset: sys.exit()", "threading.Thread(target=lambda: time.sleep(99), daemon=True).start()"]
+)
+def test_an_exit_tells_of_what_it_discards(ending):
+    script = "import sys, threading, time, pantile; dataset = pantile.open('a.zarr', 'w'); dataset.create_array('u', 3)"
+    assert "RuntimeWarning" in launch(sys.executable, "-c", f"{script}\n{ending}").stderr
+    assert not list(Path().glob("*a.zarr*"))
+
+
 def test_handles_outlive_their_owners_safely(small):
     assert_same(pantile.open("small.zarr").array.view[1:][0], small[1])
     with pantile.Context() as context:
@@ -298,6 +359,13 @@ def test_pickled_views_open_their_dataset_again(small, monkeypatch):
         pickle.dumps(dataset.array)
     monkeypatch.chdir("/")
     assert_same(pickle.loads(pickled)[:], (small[::2] > 0).sum(1))
+
+
+def test_groups_and_attributes_can_be_pickled():
+    with pantile.open("a.zarr", "w", sync=False) as dataset:
+        dataset.create_group("ocean").attrs["depth"] = 5
+        assert copy.deepcopy(dataset["ocean"].attrs) == {"depth": 5}
+    assert pickle.loads(pickle.dumps(pantile.open("a.zarr")["ocean"])).attrs == {"depth": 5}
 
 
 def test_a_forked_child_leaves_the_parents_writer_alone():

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import zarr
 from support import MPICH, ROOT, assert_same, launch, stored
 
 
@@ -40,8 +41,14 @@ def test_an_exception_on_one_rank_fails_all_and_commits_nothing():
     assert not Path("b.zarr").exists()
 
 
+def test_ranks_that_part_ways_all_fail_and_commit_nothing():
+    run("ranks_part_ways")
+    assert stored("a.zarr/u").tolist() == [[1, 2]]
+
+
 def test_tables():
     run("tables")
+    assert zarr.open_array("t.zarr/name")[:].tolist() == ["1", "2", "2"]
     assert pq.read_table("t.parquet")["rank"].to_pylist() == [1] * 5 + [2] * 10
 
 

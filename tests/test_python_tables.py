@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import zarr
 
 import pantile
 
@@ -38,7 +39,7 @@ def test_pyarrow_and_polars_take_tables_and_columns(rows):
     assert pa.chunked_array(dataset["track"]).to_pylist() == rows["track"].to_pylist()
     assert pl.Series(dataset["a name"].view[5:9]).to_list() == ["é5", "é6", None, "é8"]
     assert dataset["id"][-2:].tolist() == [998, 999]
-    with pytest.raises(pantile.Error, match="track"):
+    with pytest.raises(pantile.Error, match=r"track.*read it as a table"):
         dataset["track"][0]
 
 
@@ -107,3 +108,12 @@ def test_a_stream_that_fails_cannot_be_committed(rows):
     with pytest.raises(RuntimeError, match="a write has failed"):
         out.close()
     assert not Path("out.parquet").exists()
+
+
+def test_zarr_takes_strings_and_numbers(rows):
+    for source in [rows.select([0, 1]), pl.from_arrow(rows)[:, :2], pantile.open("t.parquet").table(["id", "a name"])]:
+        with pantile.open("t.zarr", "a", sync=False) as out:
+            out.write_table(source)
+    names = [name or "" for name in rows["a name"].to_pylist()] * 3
+    assert zarr.open_array("t.zarr/a name")[:].tolist() == pantile.open("t.zarr")["a name"].read().tolist() == names
+    assert pl.DataFrame(pantile.open("t.zarr").table())["id"].to_list() == rows["id"].to_pylist() * 3

@@ -8,6 +8,13 @@ pantile_status pantile_refuse(pantile_context *context, pantile_status status, c
     return pt_conclude(status == PANTILE_OK, &err);
 }
 
+pantile_status pantile_agree(pantile_context *context, const char *point) {
+    if (!context) return pt_missing("context");
+    pt_error err;
+    pt_argument argument = {"the call", pt_digest_text(0, point)};
+    return pt_conclude(pt_settle(context, "agree", true, &argument, 1, NULL, 0, &err), &err);
+}
+
 bool pt_check_refusal(pantile_context *context, pt_error *err) {
     if (context->refusal.status == PT_OK) return true;
     *err = context->refusal;

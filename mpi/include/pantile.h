@@ -59,6 +59,10 @@ const char *pantile_message(void);
  * and `message`. With a NULL context it only sets pantile_message. Returns `status`. */
 pantile_status pantile_refuse(pantile_context *context, pantile_status status, const char *message);
 
+/* Collective, for bindings too. Does nothing, but fails where a rank has refused, makes another call, or names another
+ * `point`. So once it succeeds, all ranks are at the same place. It may be called inside a batch. */
+pantile_status pantile_agree(pantile_context *context, const char *point);
+
 const char *pantile_version(void);
 
 /* ---- Types ---- */

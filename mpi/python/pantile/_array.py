@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _arrow, _text, _transfer, errors
 from ._attributes import Attributes
+from ._engine import Engine
 from ._layout import Layout
-from ._library import DTYPES, TEXT, decoded, for_c, int64, int64s, type_code
+from ._library import DTYPES, FUNCTIONS, TEXT, TYPE_CODES, decoded, for_c, int64, int64s, scalar, type_code
 from ._options import spell
 from ._selection import Selection
 from ._session import Session
@@ -35,8 +36,15 @@ class _Handle:
         session, handle = self._session, self._handle
         session.engine.discard(lambda: session.is_open and session.engine.ask("release", byref(handle)))
 
+    @property
+    def is_gone(self) -> bool:
+        """The library would take it for an array without a name, whose attributes are the root's."""
+        return not FUNCTIONS["array_type"](self._handle)
+
     def address(self) -> int | None:
         self._session.address()
+        if self.is_gone:
+            raise errors.StateError("the array was never committed, and a rollback has taken it away")
         return self._handle.value
 
 
@@ -120,11 +128,9 @@ class Array:
 
     @property
     def fill_value(self) -> Any:
-        """What cells that nobody wrote read as."""
+        """What cells that nobody wrote read as. None for text, and for a reduction."""
         fill = self._described("fill")
-        if fill is None:
-            return None
-        return np.array(complex(*map(float, fill)) if isinstance(fill, list) else fill, self._described("type"))[()]
+        return None if fill is None or any(call == "reduce" for call, *_ in self._steps) else scalar(fill, self.dtype)
 
     @property
     def attrs(self) -> Attributes:
@@ -145,8 +151,9 @@ class Array:
         return (row for first in range(0, rows, at_once) for row in self[first : first + at_once])
 
     def __repr__(self) -> str:
-        if not self._session.is_open:
-            return "<pantile.Array of a closed dataset>"
+        with self._engine.locked():
+            if not self._session.is_open or self._handle.is_gone:
+                return "<pantile.Array, closed or rolled back>"
         return f"<pantile.Array {'view of ' if self._steps else ''}{self.name!r} {self.shape} {self.dtype}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -172,10 +179,12 @@ class Array:
         with self._engine.locked():
             if self._engine.ask("array_type", self._handle) == TEXT:
                 return self._read_text()[key]
-            with self._engine.checking():
+            if self.dtype.kind == "O":
+                words = f"{self.name!r} holds {self._described('type')}"
+                raise errors.UnsupportedError(f"{words}; read it as a table, or with pyarrow.chunked_array")
+            with self._engine.checking("read"):
                 selection = self._select(key)
-                dtype = self.dtype if self.dtype.kind != "O" else np.dtype(bool)  # the library has the words for it
-                cells = np.empty(selection.shape if selection.is_empty else selection.buffer_shape, dtype)
+                cells = np.empty(selection.shape if selection.is_empty else selection.buffer_shape, self.dtype)
             _transfer.move_selection("read", self, selection, cells)
         return cells if selection.is_empty else selection.to_result(cells)
 
@@ -183,7 +192,7 @@ class Array:
         with self._engine.checking():
             cells = _transfer.as_cells(value, self)  # it may be a Dask array, whose threads need the lock
         with self._engine.locked():
-            with self._engine.checking():
+            with self._engine.checking("write"):
                 selection = self._select(key)
                 cells = selection.to_buffer(cells)
             _transfer.move_selection("write", self, selection, cells)
@@ -197,9 +206,13 @@ class Array:
 
         A layout of several boxes takes and gives a list.
         """
+        if self.dtype not in TYPE_CODES and layout is None and out is None and dtype is None:
+            return self[...]
         with self._engine.locked():
             with self._engine.checking():
-                shapes, single = ([self.shape], True) if layout is None else (layout.shapes, layout._single)
+                if layout is not None:
+                    _transfer.check_layout(layout)
+                shapes, single = ((self.shape,), True) if layout is None else (layout.shapes, layout._single)
                 if out is None:
                     new = np.empty if layout is None else np.zeros  # a halo is not read into
                     buffers = [new(shape, self.dtype if dtype is None else dtype) for shape in shapes]
@@ -215,6 +228,7 @@ class Array:
 
     def _store(self, verb: _transfer.Verb, data: Any, layout: Layout) -> None:
         with self._engine.checking():
+            _transfer.check_layout(layout)
             given = [data] if layout._single else data
             buffers = [for_c(_transfer.as_cells(cells, self)) for cells in given]
             _transfer.check_shapes(buffers, layout.shapes)
@@ -243,23 +257,28 @@ class Array:
         engine = self._engine
         with engine.checking():
             cells = for_c(_transfer.as_cells(rows, self))
-            _transfer.check_shapes([cells], [(len(cells), *self.shape[1:]) if len(cells) else cells.shape])
-        with engine.locked():
+        with engine.locked():  # the library takes the length of a row from the array, which must not grow meanwhile
+            with engine.checking():
+                if cells.shape[:1] != (0,):
+                    _transfer.check_shapes([cells], [(*(cells.shape[:1] or [1]), *self.shape[1:])])
             if engine.batch is not None:
                 engine.batch.append((self, cells))
             engine.call("append_rows", self._handle, len(cells), type_code(cells.dtype), cells.ctypes)
 
     def copy_from(self, source: "Array") -> None:
         """Copies an array or a view of the same shape and context, within the memory budget."""
+        check_source(source, self._engine)
         self._engine.call("copy", source._handle, self._handle)
 
-    def resize(self, shape: int | Sequence[int], axis: int | None = None) -> None:
+    def resize(self, shape: int | Sequence[int], axis: int | str | None = None) -> None:
         """To a new shape, or to a new length along `axis`. A shrink takes effect at the commit."""
         with self._engine.checking():
             lengths = [operator.index(length) for length in np.atleast_1d(shape).tolist()]
             if axis is not None:
+                if axis not in (*self.dims, *range(-self.ndim, self.ndim)) or len(lengths) != 1:
+                    raise ValueError(f"an array with the axes {self.dims} cannot get the length {shape} along {axis!r}")
                 [length], lengths = lengths, list(self.shape)
-                lengths[axis] = length
+                lengths[self.dims.index(axis) if isinstance(axis, str) else axis] = length
             if len(lengths) != self.ndim:
                 raise ValueError(f"the shape needs {self.ndim} lengths, and has {len(lengths)}")
             packed = int64s(lengths)
@@ -353,6 +372,15 @@ class Array:
 
     def std(self, axis: Axes = None, **options: Any) -> Any:
         return self._computed("std", axis, options)
+
+
+def check_source(source: Any, engine: Engine) -> None:
+    if not isinstance(source, Array):
+        raise TypeError(f"only a pantile.Array can be copied, and this is {type(source).__name__}")
+    if source._engine is not engine:
+        raise errors.ArgumentError(
+            "a copy needs one context: open both datasets with the same communicator and budgets"
+        )
 
 
 def find(session: Session, path: str) -> Array:

@@ -11,9 +11,20 @@ from ._session import Session
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray) and value.dtype.kind not in "mM":
+    if isinstance(value, np.generic | np.ndarray) and value.dtype.char not in "mMgG":
         return value.tolist()
     raise TypeError(f"an attribute cannot hold {type(value).__name__}; it takes numbers, text, lists and dicts")
+
+
+def _check_integer(digits: str) -> None:
+    if not -(1 << 63) <= int(digits) < 1 << 64:  # it would be stored as a float
+        raise OverflowError(f"an attribute's integers must fit 64 bits; store {digits} as text")
+
+
+def _as_json(value: Any) -> str:
+    text = json.dumps(value, default=_plain)
+    json.loads(text, parse_int=_check_integer)
+    return text
 
 
 def _typed(value: Any, type_name: str | None) -> Any:
@@ -55,8 +66,8 @@ class Attributes(MutableMapping[str, Any]):
                 raise TypeError(f"an attribute's key must be text, and is {key!r}")
             numbers = np.asarray(value) if isinstance(value, np.generic | np.ndarray) else np.empty((0, 0))
             dtype = numbers.dtype.newbyteorder("=")
-            is_typed = numbers.ndim <= 1 and dtype in TYPE_CODES and dtype.kind != "b"
-            text = None if is_typed else json.dumps(value, default=_plain)
+            is_typed = numbers.ndim <= 1 and dtype in TYPE_CODES and dtype.kind != "b" and not np.ma.is_masked(value)
+            text = None if is_typed else _as_json(value)
         if is_typed:
             numbers = for_c(numbers, dtype)
             session.change("set_numbers", session, self._path, key, TYPE_CODES[dtype], numbers.size, numbers.ctypes)
@@ -66,6 +77,10 @@ class Attributes(MutableMapping[str, Any]):
     def __delitem__(self, key: str) -> None:
         self[key]  # for its KeyError
         self._session.change("set_json", self._session, self._path, key, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is a dict."""
+        return dict, (dict(self),)
 
     def __repr__(self) -> str:
         return repr(dict(self))

@@ -19,7 +19,7 @@ from ._options import spell
 from ._session import Mode, Session, Uri
 
 if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+    from mpi4py.MPI import Comm
 
     from ._dataset import Dataset
 
@@ -30,7 +30,7 @@ class Context:
     With a communicator, all calls that move cells or change a dataset are collective.
     """
 
-    def __init__(self, comm: "Intracomm | None" = None, **options: Any) -> None:
+    def __init__(self, comm: "Comm | None" = None, **options: Any) -> None:
         self.options = options
         self._engine = Engine(comm, spell(options))
         self._borrowers: int | None = None  # of a context that `pantile.open` made, the open datasets
@@ -93,28 +93,28 @@ class Context:
 
     def close(self) -> None:
         """Closes its datasets too, without a commit."""
-        self._engine.close()
+        self._close(None)
+
+    def _close(self, error: BaseException | None) -> None:
+        with self._engine.locked():
+            try:
+                self._engine.leave(0, error)
+            finally:
+                self._engine.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if error is not None:
-            self._engine.share(error)
-            with suppress(errors.Error):
-                self.close()
-            return
-        try:
-            self._engine.agree()
-        finally:
-            self.close()
+        with nullcontext() if error is None else suppress(errors.Error):
+            self._close(error)
 
     def _give_back(self, datasets: int) -> None:
         """Ranks must end a context together, so they cannot leave that to the collector."""
         if self._borrowers is not None and self._engine.comm is not None:
             self._borrowers -= datasets
             if not self._borrowers:
-                self.close()
+                self._engine.close()
 
 
 _alone: WeakValueDictionary[tuple[int, str], Context] = WeakValueDictionary()
@@ -128,14 +128,14 @@ def _attribute_key() -> int:
     return MPI.Comm.Create_keyval()
 
 
-def _lent_on(comm: "Intracomm") -> Any:
+def _lent_on(comm: "Comm") -> Any:
     check_communicator(comm)
     if comm.Get_attr(_attribute_key()) is None:
         comm.Set_attr(_attribute_key(), {})
     return comm.Get_attr(_attribute_key())
 
 
-def borrow(comm: "Intracomm | None", options: Mapping[str, Any]) -> Context:
+def borrow(comm: "Comm | None", options: Mapping[str, Any]) -> Context:
     """Datasets with the same ranks and budgets share a context, so that the budgets hold for all of them together."""
     with _lending if comm is None else nullcontext():
         # Budgets may differ between ranks, which must still all find a context or all make one.

@@ -2,6 +2,7 @@
 
 import json
 import operator
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from ctypes import byref, c_char_p, c_int32, c_void_p
@@ -11,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _arrow, errors
-from ._array import Array, find
+from . import _arrow, _transfer, errors
+from ._array import Array, check_source, find
 from ._attributes import Attributes
 from ._context import Context, borrow
 from ._library import decoded, encoded, int64, int64s, pointers, type_code
@@ -21,10 +22,10 @@ from ._session import Mode, Session, Uri
 from ._table import Table
 
 if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+    from mpi4py.MPI import Comm
 
 
-def open(uri: Uri, mode: Mode = "r", comm: "Intracomm | None" = None, **options: Any) -> "Dataset":
+def open(uri: Uri, mode: Mode = "r", comm: "Comm | None" = None, **options: Any) -> "Dataset":
     """Opens a path, a URL, a pattern or a list of files. With a communicator of mpi4py, collectively.
 
     The modes are h5py's: "r" reads, "r+" updates, "w" overwrites, "x" creates, and "a" updates or creates.
@@ -87,6 +88,9 @@ class Group(Mapping[str, Any]):
     def __hash__(self) -> int:
         return hash((self._session, self.name))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (Dataset(self._session), self.name)
+
     def __repr__(self) -> str:
         return f"<pantile.Group {self.name!r}>"
 
@@ -110,6 +114,8 @@ class Group(Mapping[str, Any]):
         `data` is all of its cells, the same on all ranks, and gives the shape and the type where those are left out.
         """
         with self._engine.checking():
+            if dtype is not None and isinstance(data, list | tuple):
+                data = _transfer.from_python(data, np.dtype(dtype))
             cells = None if data is None else np.asanyarray(data)
             lengths = _lengths(shape, cells)
             code = type_code(np.dtype(cells.dtype if dtype is None and cells is not None else dtype).newbyteorder("="))
@@ -124,6 +130,7 @@ class Group(Mapping[str, Any]):
 
     def copy(self, source: Array, name: str | None, **options: Any) -> Array:
         """Stores an array or a view of the same context, with its names and attributes, within the memory budget."""
+        check_source(source, self._engine)
         path, handle = None if name is None else self._path(name), c_void_p()
         self._session.change("define_like", self._session, path, source._handle, spell(options), byref(handle))
         array = Array(self._session, handle)
@@ -230,7 +237,7 @@ class Dataset(Group):
         return self._upkeep("vacuum", options)
 
     def write_table(self, rows: _arrow.Stream, **options: Any) -> None:
-        """Adds this rank's rows: a table, data frame or stream of pyarrow, Polars, pandas or Pantile."""
+        """Adds this rank's rows to Parquet or Zarr: a table or stream of pyarrow, Polars, pandas or Pantile."""
         if isinstance(rows, Table) and rows._columns[0]._engine is self._engine and not rows._options:
             with self._engine.locked():
                 columns = pointers(column._handle.address() for column in rows._columns)
@@ -245,7 +252,8 @@ class Dataset(Group):
             if not session.is_open:
                 return
             try:
-                self._engine.agree()
+                self._engine.leave(session.number)
+                self._engine.agree(f"close {bool(commit)}")
                 if session.has_streamed and self._engine.has_peers:
                     self._engine.call("table_end", session)
                 if commit and session.mode not in ("r", "guest"):
@@ -258,7 +266,8 @@ class Dataset(Group):
     def _let_go(self, *expected: type[errors.Error]) -> None:
         try:
             with suppress(*expected):
-                self._engine.call("close", byref(self._session.handle))
+                if self._session.is_open:
+                    self._engine.call("close", byref(self._session.handle))
         finally:
             self.context._give_back(1)
 
@@ -269,11 +278,19 @@ class Dataset(Group):
         if error is None:
             self.close()
         elif self._session.is_open:
-            self._engine.share(error)
+            self._close_after(error)
+
+    def _close_after(self, error: BaseException) -> None:
+        is_quiet = isinstance(error, SystemExit | GeneratorExit)  # no traceback will tell of a loss
+        with self._engine.locked():
+            with suppress(errors.Error):
+                self._engine.leave(self._session.number, error)
             try:
-                self._let_go(errors.StateError)
+                self._let_go(*([] if is_quiet else [errors.StateError]))
             except errors.Error as later:  # such as the loss of earlier steps that were still in the background
                 error.add_note(f"Closing the dataset failed too: {later}")
+                if is_quiet:
+                    warnings.warn(f"after {type(error).__name__}: {later}", RuntimeWarning, stacklevel=3)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.mode != "r" or self._engine.comm is not None:

@@ -6,20 +6,20 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from ctypes import byref, c_char_p, c_void_p
-from typing import TYPE_CHECKING, Any
+from ctypes import ArgumentError, byref, c_char_p, c_void_p
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _native, errors
 from ._library import COLLECTIVE, ERRORS, FUNCTIONS, decoded, encoded, failure
 
 if TYPE_CHECKING:
-    from mpi4py.MPI import Intracomm
+    from mpi4py.MPI import Comm
 
 _SHARED = "_pantile_shared_by"  # on an exception: the engine whose ranks all know of it
 _STATUSES: dict[type, int] = {kind: status for status, kind in ERRORS.items()}
 
 
-def check_communicator(comm: "Intracomm") -> None:
+def check_communicator(comm: "Comm") -> None:
     from mpi4py import MPI
 
     if not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
@@ -32,10 +32,11 @@ def check_communicator(comm: "Intracomm") -> None:
 class Engine:
     """Arguments that are text are encoded, and those with a method `address` are handles that may have ended."""
 
-    def __init__(self, comm: "Intracomm | None", options: str) -> None:
+    def __init__(self, comm: "Comm | None", options: str) -> None:
         self.handle = c_void_p()
-        self.comm: Intracomm | None = None
+        self.comm: Comm | None = None
         self.batch: list[object] | None = None  # what an open batch has to keep alive
+        self.opened = 0  # numbers the datasets alike on all ranks
         self._process = os.getpid()
         self._lock = threading.RLock()
         self._depth = 0
@@ -48,6 +49,9 @@ class Engine:
     def __del__(self) -> None:
         if self.handle and self.comm is None:  # ranks do not collect garbage at the same time
             self.abandon("finalize", self.handle)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a context cannot be pickled")
 
     @property
     def has_peers(self) -> bool:
@@ -109,7 +113,10 @@ class Engine:
     def ask(self, name: str, *arguments: Any) -> Any:
         """The result of pantile_NAME."""
         with self.locked():
-            return FUNCTIONS[name](*map(_argument, arguments))
+            try:
+                return FUNCTIONS[name](*map(_argument, arguments))
+            except ArgumentError as error:
+                raise TypeError(f"an argument of {name} has the wrong type") from error
 
     def call(self, name: str, *arguments: Any) -> None:
         """Raises the status of pantile_NAME."""
@@ -134,17 +141,40 @@ class Engine:
     def from_first_rank(self, text: str) -> str:
         return text if self.comm is None else str(self.comm.bcast(text))
 
-    def agree(self) -> None:
-        """A collective call that does nothing, but fails where a rank has refused."""
+    def agree(self, point: str = "") -> None:
+        """Fails where a rank has refused or is elsewhere. Only after that may the ranks talk on `comm`."""
         if self.has_peers and self.batch is None:
-            self.call("batch_begin", self)
-            self.call("batch_end", self)
+            self.call("agree", self, point)
+
+    def leave(self, number: int, error: BaseException | None = None) -> None:
+        """Comes before the close of that dataset, or with 0 of the context, which must find the ranks in step.
+
+        It fails each call that other ranks make until they come here too. It then raises if any of them had an error.
+        """
+        if self.comm is None or not self.has_peers:
+            return
+        if error is not None:
+            self.refuse(error)
+        first: errors.Error | None = None
+        while True:
+            try:
+                self.call("agree", self, "leave")
+                break
+            except errors.Error as failed:
+                first = first or failed
+        cause = error or first
+        numbers, causes = zip(*self.comm.allgather((number, cause and _words(cause))), strict=True)
+        if len(set(numbers)) > 1:
+            with suppress(errors.Error):
+                self.close()
+            first = first or errors.MismatchError("the ranks closed different datasets, so their context is closed")
+        if first or any(causes):
+            raise first or errors.ArgumentError(f"another rank failed: {next(filter(None, causes))}")
 
     def refuse(self, error: BaseException) -> None:
         """Makes the next collective call fail on all ranks."""
         status = _STATUSES.get(type(error), _STATUSES[errors.ArgumentError])
-        words = f"{type(error).__name__}: {error}".replace("\0", " ")
-        self.ask("refuse", self, status, words.encode(errors="replace"))
+        self.ask("refuse", self, status, _words(error).encode(errors="replace"))
         setattr(error, _SHARED, id(self))
 
     def share(self, error: BaseException) -> None:
@@ -155,14 +185,18 @@ class Engine:
                 self.agree()
 
     @contextmanager
-    def checking(self) -> Iterator[None]:
+    def checking(self, point: str = "") -> Iterator[None]:
         """Around the checks before a collective call, which may fail on some ranks only."""
         try:
             yield
         except Exception as error:
             self.share(error)
             raise
-        self.agree()
+        self.agree(point)
+
+
+def _words(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".replace("\0", " ")
 
 
 def _argument(value: Any) -> Any:

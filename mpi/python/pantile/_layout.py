@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Mapping, Sequence
 from ctypes import byref, c_void_p
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,14 +16,19 @@ Halo: TypeAlias = int | Sequence[int] | Sequence[Sequence[int]]
 
 
 class Layout:
-    """Made by a context's `box`, `boxes` or `indices`. One serves any number of arrays and calls.
-
-    `shapes` has that of each of this rank's buffers, with the halo.
-    """
+    """Made by a context's `box`, `boxes` or `indices`. One serves any number of arrays and calls."""
 
     def __init__(self, engine: Engine, handle: c_void_p, shapes: list[tuple[int, ...]], single: bool) -> None:
         self._engine, self._handle, self._single = engine, handle, single
-        self.shapes = shapes
+        self._shapes = tuple(shapes)
+
+    @property
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
+        """That of each of this rank's buffers, with the halo."""
+        return self._shapes
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a layout cannot be copied or pickled")
 
     def __del__(self) -> None:
         engine, handle = self._engine, self._handle

@@ -35,6 +35,7 @@ LOCAL = {
 COLLECTIVE = {
     "python_init": "iiisp",
     "finalize": "ip",
+    "agree": "ips",
     "statistics": "ipsp",
     "open": "ipsisp",
     "commit": "ip",
@@ -132,9 +133,16 @@ def decoded(text: bytes) -> str:
 
 
 def type_code(dtype: np.dtype[Any]) -> int:
+    if dtype.kind in "OSUT":
+        raise TypeError(f"cells cannot be {dtype}; text and lists are written by write_table, and read as tables")
     if dtype not in TYPE_CODES:
         raise TypeError(f"cells cannot be {dtype}; the types are {', '.join(map(str, TYPE_CODES))}")
     return TYPE_CODES[dtype]
+
+
+def scalar(value: Any, dtype: DTypeLike) -> Any:
+    """Of a number as JSON has it, where a complex one is a pair and NaN may be text."""
+    return np.array(complex(*map(float, value)) if isinstance(value, list) else value, dtype)[()]
 
 
 def for_c(cells: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Python's values as the library's `key=value` text."""
 
+import json
 import os
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -28,11 +29,16 @@ _CALLS = {
 
 
 def _spell_value(value: Any) -> str:
+    if isinstance(value, np.datetime64 | np.timedelta64):  # a time of NumPy's is in UTC
+        milliseconds = value.astype(f"{value.dtype.char}8[ms]").astype(np.int64)
+        return f"{milliseconds}ms" if isinstance(value, np.timedelta64) else str(milliseconds)
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     match value:
         case bool():
             return "true" if value else "false"
+        case complex():
+            return json.dumps([value.real, value.imag])
         case tuple() | list():
             return ",".join(map(_spell_value, value))
         case datetime():

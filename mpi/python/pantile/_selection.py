@@ -69,6 +69,8 @@ class Selection:
     """
 
     def __init__(self, key: Any, shape: tuple[int, ...]) -> None:
+        if isinstance(key, str):
+            raise IndexError(f"an array has no field {key!r}; it takes integers, slices, index arrays and masks")
         # NumPy judges the key, on cells that take no memory.
         result = np.broadcast_to(np.empty((), dtype=[]), shape)[key]
         self.shape: tuple[int, ...] = result.shape

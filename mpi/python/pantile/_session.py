@@ -1,11 +1,13 @@
 """An open dataset's handle, which its groups, arrays and streams keep alive."""
 
+import atexit
 import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping
 from ctypes import c_void_p
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from weakref import WeakSet
 
 from ._options import spell
 
@@ -20,6 +22,8 @@ _MODES = {"r": 0, "x": 1, "w-": 1, "w": 2, "r+": 3, "a": 4, "guest": 5}
 
 
 def _names(uri: Uri) -> list[str]:
+    if hasattr(uri, "read"):
+        raise TypeError("a dataset is opened by its path or URL, and not from an open file")
     names = [os.fsdecode(name) for name in ([uri] if isinstance(uri, str | bytes | os.PathLike) else uri)]
     if any("\n" in name for name in names):
         raise ValueError("a dataset's name cannot have a line break; give several files as a list")
@@ -43,9 +47,15 @@ class Session:
                 raise ValueError(f"the mode must be one of {', '.join(_MODES)}, and is {mode!r}")
             names, text = _names(uri), spell(options)
         self.handle = self.engine.make("open", self.engine, "\n".join(names), _MODES[mode], text)
-        self.names = absolute_names(names)
+        self.engine.opened += 1
+        self.number, self.names = self.engine.opened, absolute_names(names)
+        if mode != "r":
+            _writers.add(self)
 
     def __del__(self) -> None:
+        self.abandon()
+
+    def abandon(self) -> None:
         if self.is_open and self.engine.comm is None:
             self.engine.abandon("close", self.handle)
         elif self.is_open and self.mode != "r":
@@ -72,3 +82,13 @@ class Session:
         with self.engine.locked():
             self._description = None
             self.engine.call(name, *arguments)
+
+
+_writers: WeakSet[Session] = WeakSet()
+
+
+@atexit.register
+def _abandon_writers() -> None:
+    """Python need not collect what is left at its exit, as when a daemon thread runs."""
+    for session in list(_writers):
+        session.abandon()

@@ -1,6 +1,7 @@
 """Arrays of characters and strings, from the lines of pantile_read_text."""
 
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,6 @@ def parse(lines: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[A
     listed = lines.split("\n")[:-1]
     if dtype.kind == "O":
         return np.array([json.loads(line) for line in listed], dtype).reshape(shape)
-    width = shape[-1] if dtype.itemsize == 1 and shape else dtype.itemsize  # characters come as rows
+    width = math.prod(shape) * dtype.itemsize // max(1, len(listed))  # characters come as rows
     whole = bytearray().join(_stored_bytes(line).ljust(width, b"\0") for line in listed)
     return np.frombuffer(whole, dtype).reshape(shape)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _layout
+from . import _layout, errors
 from ._layout import Layout
-from ._library import TYPE_CODES, for_c, pointers, type_code
+from ._library import TYPE_CODES, for_c, pointers, scalar, type_code
 from ._selection import Part, Points, Selection, offsets
 
 if TYPE_CHECKING:
@@ -22,20 +22,55 @@ Cells: TypeAlias = NDArray[Any]
 MOST_BOXES = 1 << 16
 
 
+def _cast(cells: Cells, dtype: np.dtype[Any]) -> Cells:
+    """By the library's rules. NumPy would let an integer wrap."""
+    if cells.dtype.kind not in "biufcO" or (cells.dtype.kind == "c" and dtype.kind != "c"):
+        raise TypeError(f"cells of {cells.dtype} cannot be written as {dtype}")
+    if dtype.kind in "iu" and cells.size and not np.can_cast(cells.dtype, dtype):
+        for value in np.array([cells.min(), cells.max()], cells.dtype).tolist():
+            if not np.iinfo(dtype).min - 1 < value < np.iinfo(dtype).max + 1:
+                raise errors.RangeError(f"the value {value} is out of range for {dtype}")
+    return cells.astype(dtype, copy=False)
+
+
+def from_python(value: Any, dtype: np.dtype[Any]) -> Cells:
+    """Of numbers and lists, in which NumPy may take large integers for floats."""
+    type_code(dtype.newbyteorder("="))
+    cells = np.asarray(value)
+    if cells.dtype.kind == "f" and dtype.kind in "iu" and np.any(np.abs(cells) >= np.float64(1 << 53)):
+        cells = np.asarray(value, object)
+    return _cast(cells, dtype)
+
+
+def _unmasked(value: Any, array: "Array") -> Cells:
+    """In the array's type, since no other is sure to hold both the values and the marker."""
+    marker = array.attrs.get("_FillValue")
+    marker = array.fill_value if marker is None else scalar(marker, array.dtype)
+    return np.where(value.mask, marker, _cast(np.asarray(value.filled(0)), array.dtype))
+
+
 def as_cells(value: Any, array: "Array") -> Cells:
     """Anything with a type of its own keeps it, since the library casts on its threads and checks the range."""
-    if isinstance(value, np.ma.MaskedArray):
-        value = np.where(np.ma.getmaskarray(value), array.attrs.get("_FillValue", array.fill_value), value.data)
-    cells = np.asarray(value, array.dtype if isinstance(value, int | float | complex | list | tuple) else None)
+    type_code(array.dtype)
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        return _unmasked(value, array)
+    if isinstance(value, int | float | complex | list | tuple):
+        return from_python(value, array.dtype)
+    cells = np.asarray(value)
     if cells.dtype.kind not in "biufc":
         raise TypeError(f"only numbers can be written to an array, and these cells are {cells.dtype}")
     native = cells.dtype.newbyteorder("=")
-    return cells.astype(native if native in TYPE_CODES else array.dtype, copy=False)
+    return cells.astype(native, copy=False) if native in TYPE_CODES else _cast(cells, array.dtype)
+
+
+def check_layout(layout: Any) -> None:
+    if not isinstance(layout, Layout):
+        raise TypeError(f"a layout is made by a context's box, boxes or indices, and this is {type(layout).__name__}")
 
 
 def check_target(out: Any, in_one_piece: bool) -> Cells:
-    if not isinstance(out, np.ndarray) or not out.flags.writeable:
-        raise TypeError("out must be a NumPy array that can be written to")
+    if not isinstance(out, np.ndarray) or not out.flags.writeable or isinstance(out, np.ma.MaskedArray):
+        raise TypeError("out must be a NumPy array that can be written to, and has no mask")
     type_code(out.dtype)
     if not out.flags.aligned or (not out.flags.c_contiguous if in_one_piece else padding(out.shape, out) is None):
         raise ValueError("out must be aligned and in C's order")
@@ -45,7 +80,8 @@ def check_target(out: Any, in_one_piece: bool) -> Cells:
 def check_shapes(buffers: Sequence[Cells], shapes: Sequence[tuple[int, ...]]) -> None:
     given = [buffer.shape for buffer in buffers]
     if given != list(shapes):
-        raise ValueError(f"got {' and '.join(map(str, given)) or 'no buffer'} where {list(shapes)} is needed")
+        got, needed = (" and ".join(map(str, listed)) or "no buffer" for listed in (given, shapes))
+        raise ValueError(f"got {got} where {needed} is needed")
     if len({buffer.dtype for buffer in buffers}) > 1:
         raise TypeError("the buffers of a layout must have one type")
 

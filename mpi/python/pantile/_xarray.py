@@ -1,5 +1,6 @@
 """The engine "pantile" of xarray.open_dataset and xarray.open_datatree."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -100,7 +101,8 @@ class _Group(AbstractDataStore):
 
 def _files(uri: Uri, options: dict[str, Any] | None) -> CachingFileManager[Dataset]:
     """It opens the dataset again after a close, and once in each process that it is sent to."""
-    return CachingFileManager(open, tuple(absolute_names(uri)), kwargs=options, mode="r")
+    names = absolute_names(os.path.expanduser(uri) if isinstance(uri, str | os.PathLike) else uri)
+    return CachingFileManager(open, tuple(names), kwargs=options, mode="r")
 
 
 def _decoded(files: CachingFileManager[Dataset], path: str, **decoding: Any) -> xarray.Dataset:
