@@ -270,13 +270,15 @@ class Array:
         check_source(source, self._engine)
         self._engine.call("copy", source._handle, self._handle)
 
-    def resize(self, shape: int | Sequence[int], axis: int | str | None = None) -> None:
+    def resize(self, shape: ArrayLike, axis: int | str | None = None) -> None:
         """To a new shape, or to a new length along `axis`. A shrink takes effect at the commit."""
         with self._engine.checking():
             lengths = [operator.index(length) for length in np.atleast_1d(shape).tolist()]
             if axis is not None:
                 if axis not in (*self.dims, *range(-self.ndim, self.ndim)) or len(lengths) != 1:
-                    raise ValueError(f"an array with the axes {self.dims} cannot get the length {shape} along {axis!r}")
+                    raise ValueError(
+                        f"an array with the axes {self.dims} cannot get the length {shape!r} along {axis!r}"
+                    )
                 [length], lengths = lengths, list(self.shape)
                 lengths[self.dims.index(axis) if isinstance(axis, str) else axis] = length
             if len(lengths) != self.ndim:

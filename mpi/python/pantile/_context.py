@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakValueDictionary
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _layout, errors
@@ -45,9 +46,9 @@ class Context:
                 self._borrowers += 1
         return Dataset(session)
 
-    def box(self, start: Sequence[int], count: Sequence[int], halo: Halo = 0, **options: Any) -> Layout:
+    def box(self, start: ArrayLike, count: ArrayLike, halo: Halo = 0, **options: Any) -> Layout:
         """This rank's block. `halo` is as the widths of `numpy.pad`: cells of the buffer that are left alone."""
-        return _layout.of_boxes(self._engine, [start], [count], len(count), halo, options, single=True)
+        return _layout.of_boxes(self._engine, [start], [count], np.size(count), halo, options, single=True)
 
     def boxes(self, ndim: int, starts: ArrayLike, counts: ArrayLike, halo: Halo = 0, **options: Any) -> Layout:
         """Any number of blocks, each with a buffer of its own."""

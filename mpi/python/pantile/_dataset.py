@@ -102,7 +102,7 @@ class Group(Mapping[str, Any]):
     def create_array(
         self,
         name: str | None,
-        shape: int | Sequence[int] | None = None,
+        shape: ArrayLike | None = None,
         dtype: DTypeLike | None = None,
         *,
         dims: Sequence[str | None] | None = None,
@@ -148,7 +148,7 @@ class Group(Mapping[str, Any]):
         self._session.change("rewind", self._session, self.name, dim, int64(steps))
 
 
-def _lengths(shape: int | Sequence[int] | None, cells: NDArray[Any] | None) -> tuple[int, ...]:
+def _lengths(shape: ArrayLike | None, cells: NDArray[Any] | None) -> tuple[int, ...]:
     if shape is None:
         if cells is None:
             raise TypeError("an array needs a shape, or data")

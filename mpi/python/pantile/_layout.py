@@ -50,8 +50,8 @@ def _whole_numbers(values: ArrayLike, what: str) -> NDArray[np.int64]:
 
 def of_boxes(
     engine: Engine,
-    starts: ArrayLike,
-    counts: ArrayLike,
+    starts: Any,
+    counts: Any,
     ndim: int,
     halo: Halo,
     options: Mapping[str, Any],
