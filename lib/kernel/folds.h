@@ -3,6 +3,8 @@
 #ifndef PT_FOLDS_H
 #define PT_FOLDS_H
 
+#include <math.h>
+
 #include "lib/base/numbers.h"
 #include "lib/kernel/kernels.h"
 
@@ -11,6 +13,24 @@
 /* Cells may lie anywhere in a fetched buffer. */
 typedef float pt_loose_float __attribute__((aligned(1), may_alias));
 typedef double pt_loose_double __attribute__((aligned(1), may_alias));
+
+#define PT_SINGLES_OF(stored)                                                                                          \
+    for (int64_t i = 0; i < count; i++) {                                                                              \
+        stored cell;                                                                                                   \
+        memcpy(&cell, (const char *)cells + i * PT_SIZEOF(stored), sizeof cell);                                       \
+        to[i] = (float)cell == marker ? NAN : (float)cell;                                                             \
+    }                                                                                                                  \
+    break
+
+PT_INLINE void pt_singles_any(float *to, const void *cells, pt_type type, float marker, int64_t count) {
+    switch (type) {
+    case PT_I8: PT_SINGLES_OF(int8_t);
+    case PT_U8: PT_SINGLES_OF(uint8_t);
+    case PT_I16: PT_SINGLES_OF(int16_t);
+    case PT_U16: PT_SINGLES_OF(uint16_t);
+    default: PT_SINGLES_OF(float);
+    }
+}
 
 PT_INLINE void pt_fold_real(pt_fold fold, bool single, int64_t *restrict count, double *restrict first,
                             double *restrict second, const void *restrict values, int64_t lanes) {

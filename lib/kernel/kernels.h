@@ -29,6 +29,11 @@ typedef struct {
     int64_t count;
 } pt_strip;
 
+/* Whether a float holds every value of the type. Folds of floats give the bits that those of doubles would. */
+static inline bool pt_fits_single(pt_type type) {
+    return type == PT_F32 || type == PT_I16 || type == PT_U16 || type == PT_I8 || type == PT_U8;
+}
+
 typedef struct {
     const char *name;
     /* Byte b of cell i is planes[b][at + i]. */
@@ -36,6 +41,8 @@ typedef struct {
     void (*unshuffle)(uint8_t *cells, uint8_t *const *planes, int64_t at, int64_t count, int width);
     /* Reverses the bytes of each cell. */
     void (*swap)(uint8_t *to, const uint8_t *from, int64_t count, int width);
+    /* Makes floats of cells that pt_fits_single, and NaN of those that equal `marker`. Floats may be made in place. */
+    void (*singles)(float *to, const void *cells, pt_type type, float marker, int64_t count);
     /* Adds value i to tally i % lanes, in order. */
     void (*fold)(pt_fold fold, const pt_tally *tally, const pt_strip *strip, int64_t lanes);
     /* Adds each of `count` later tallies to its earlier one. */

@@ -43,6 +43,10 @@ static void swap(uint8_t *to, const uint8_t *from, int64_t count, int width) {
     pt_swap_any(to, from, count, width);
 }
 
+static void singles(float *to, const void *cells, pt_type type, float marker, int64_t count) {
+    pt_singles_any(to, cells, type, marker, count);
+}
+
 static void fold(pt_fold kind, const pt_tally *tally, const pt_strip *strip, int64_t lanes) {
     pt_fold_any(kind, tally, strip, lanes);
 }
@@ -51,4 +55,4 @@ static void merge(pt_fold kind, const pt_tally *earlier, const pt_tally *later, 
     pt_merge_any(kind, earlier, later, count);
 }
 
-const pt_kernels pt_portable_kernels = {"portable", shuffle, unshuffle, swap, fold, merge};
+const pt_kernels pt_portable_kernels = {"portable", shuffle, unshuffle, swap, singles, fold, merge};

@@ -93,12 +93,20 @@ AVX2 static void swap(uint8_t *to, const uint8_t *from, int64_t count, int width
     pt_swap_any(to, from, count, width);
 }
 
+AVX2 static void singles(float *to, const void *cells, pt_type type, float marker, int64_t count) {
+    pt_singles_any(to, cells, type, marker, count);
+}
+
 AVX2 static void fold(pt_fold kind, const pt_tally *tally, const pt_strip *strip, int64_t lanes) {
     pt_fold_any(kind, tally, strip, lanes);
 }
 
 AVX2 static void merge(pt_fold kind, const pt_tally *earlier, const pt_tally *later, int64_t count) {
     pt_merge_any(kind, earlier, later, count);
+}
+
+AVX512 static void wide_singles(float *to, const void *cells, pt_type type, float marker, int64_t count) {
+    pt_singles_any(to, cells, type, marker, count);
 }
 
 AVX512 static void wide_fold(pt_fold kind, const pt_tally *tally, const pt_strip *strip, int64_t lanes) {
@@ -113,8 +121,8 @@ AVX512 static void wide_merge(pt_fold kind, const pt_tally *earlier, const pt_ta
 const pt_kernels *pt_kernels_at(int index) {
 #ifdef __x86_64__
     /* Shuffles wait for the caches, so wider registers would not help them. */
-    static const pt_kernels avx512 = {"avx512", shuffle, unshuffle, swap, wide_fold, wide_merge};
-    static const pt_kernels avx2 = {"avx2", shuffle, unshuffle, swap, fold, merge};
+    static const pt_kernels avx512 = {"avx512", shuffle, unshuffle, swap, wide_singles, wide_fold, wide_merge};
+    static const pt_kernels avx2 = {"avx2", shuffle, unshuffle, swap, singles, fold, merge};
     bool has_avx512 =
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
     if (has_avx512 && index-- == 0) return &avx512;

@@ -75,6 +75,11 @@ static void make_strips(reducer *r, const uint8_t *cells, int64_t count, pt_stri
         strips[0] = whole_strip(r, cells, count);
     } else if (!r->markers && (type == PT_F32 || type == PT_F64)) {
         strips[0] = (pt_strip){type, cells, NULL, count};
+    } else if (pt_fits_single(type)) {
+        r->kernels->singles(r->single, cells, type, r->markers ? (float)r->real_marker[0][0] : NAN, count);
+        for (int m = 1; m < r->markers; m++)
+            r->kernels->singles(r->single, r->single, PT_F32, (float)r->real_marker[m][0], count);
+        strips[0] = (pt_strip){PT_F32, r->single, NULL, count};
     } else {
         int halves = pt_reduction_halves(r->reduction);
         for (int half = 0; half < halves; half++) {
