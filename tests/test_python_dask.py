@@ -408,3 +408,15 @@ def test_a_budget_below_the_threads_lets_fewer_tasks_in():
     finally:
         pantile.dask.configure()
     assert max(most) <= 2
+
+
+def test_xarrays_engine_keeps_to_a_workers_budget(small, client):
+    def threads_of_open_contexts():
+        from pantile._context import _alone
+
+        return [context.statistic("compute_threads") for context in _alone.values()]
+
+    pantile.dask.configure(compute_threads=5)
+    with xr.open_dataset("small.zarr", engine="pantile", chunks={}) as dataset:
+        assert_same(dataset["value"].compute(), small)
+        assert set().union(*client.run(threads_of_open_contexts).values()) == {5}

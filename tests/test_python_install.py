@@ -40,6 +40,7 @@ def test_examples_command_and_engine(programs):
     height = np.sin(2 * np.pi * (np.arange(96) - np.arange(1, 21)[:, None]) / 96)
     np.testing.assert_allclose(stored("waves.zarr/height")[..., 7], height, atol=1e-14)
 
+    assert launch(python, examples / "dask_cluster.py").stdout.endswith("field.zarr is right\n")
     assert float(launch(programs / "pantile", "reduce", "max", "waves.zarr", ranks=2).stdout) == 1
     script = "import xarray; print(xarray.open_dataset('waves.zarr', engine='pantile').height.shape)"
     assert launch(python, "-c", script).stdout == "(20, 96, 64)\n"

@@ -89,6 +89,12 @@ def _this_worker() -> tuple[Worker, int]:
     return LOCAL, local_threads()
 
 
+def cluster_options() -> dict[str, Any]:
+    """On a worker of `distributed`, those of one context that all its threads share."""
+    worker, threads = _this_worker()
+    return {} if worker is LOCAL else {"compute_threads": threads, **worker.options}
+
+
 @dataclass
 class Opened:
     dataset: Dataset

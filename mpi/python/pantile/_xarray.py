@@ -1,6 +1,7 @@
 """The engine "pantile" of xarray.open_dataset and xarray.open_datatree."""
 
 import os
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,7 +15,7 @@ from xarray.core import indexing
 
 from ._array import Array, find
 from ._dataset import Dataset, open
-from ._session import Uri, absolute_names
+from ._session import Mode, Uri, absolute_names
 
 _BARE_NAME = "value"
 
@@ -99,10 +100,18 @@ class _Group(AbstractDataStore):
         self.files.close()
 
 
+def _open(names: Uri, mode: Mode, **options: Any) -> Dataset:
+    if "distributed" in sys.modules:
+        from ._dask_worker import cluster_options
+
+        options = cluster_options() | options
+    return open(names, mode, **options)
+
+
 def _files(uri: Uri, options: dict[str, Any] | None) -> CachingFileManager[Dataset]:
     """It opens the dataset again after a close, and once in each process that it is sent to."""
     names = absolute_names(os.path.expanduser(uri) if isinstance(uri, str | os.PathLike) else uri)
-    return CachingFileManager(open, tuple(names), kwargs=options, mode="r")
+    return CachingFileManager(_open, tuple(names), kwargs=options, mode="r")
 
 
 def _decoded(files: CachingFileManager[Dataset], path: str, **decoding: Any) -> xarray.Dataset:
