@@ -411,12 +411,13 @@ def test_a_budget_below_the_threads_lets_fewer_tasks_in():
 
 
 def test_xarrays_engine_keeps_to_a_workers_budget(small, client):
-    def threads_of_open_contexts():
+    def read(dataset):
         from pantile._context import _alone
 
-        return [context.statistic("compute_threads") for context in _alone.values()]
+        return dataset["value"][0].values, [context.statistic("compute_threads") for context in _alone.values()]
 
     pantile.dask.configure(compute_threads=5)
-    with xr.open_dataset("small.zarr", engine="pantile", chunks={}) as dataset:
-        assert_same(dataset["value"].compute(), small)
-        assert set().union(*client.run(threads_of_open_contexts).values()) == {5}
+    with xr.open_dataset("small.zarr", engine="pantile", cache=False) as dataset:
+        row, threads = client.submit(read, dataset, pure=False).result()
+    assert_same(row, small[0])
+    assert threads == [5]

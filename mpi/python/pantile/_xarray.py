@@ -67,7 +67,7 @@ def _variable(files: CachingFileManager[Dataset], array: Array, source: str) -> 
 
 class _Group(AbstractDataStore):
     def __init__(self, files: CachingFileManager[Dataset], path: str, dropped: Iterable[str]) -> None:
-        self.files, self.dataset = files, files.acquire()
+        self.files = files
         self.path, self.description = path, self.dataset._session.description()
         self.arrays = {
             name: array
@@ -76,6 +76,11 @@ class _Group(AbstractDataStore):
         }
         if path and path not in self.description["groups"]:
             raise KeyError(f"{self.dataset.uri} has no group {path!r}")
+
+    @property
+    def dataset(self) -> Dataset:
+        """It is not kept, since this is pickled along with what xarray makes of it."""
+        return self.files.acquire()
 
     def get_variables(self) -> dict[str, xarray.Variable]:
         variables = {}
