@@ -3,6 +3,8 @@
 #include "lib/codec/blosc_planes.h"
 
 #include "lib/codec/entropy.h"
+#include "lib/codec/framing.h"
+#include "lib/codec/noise.h"
 #include "lib/codec/shuffled.h"
 
 enum { AT_VERSION, AT_CODEC_VERSION, AT_FLAGS, AT_WIDTH, AT_SIZE, AT_BLOCK_SIZE = 8, AT_FRAME_SIZE = 12, HEADER = 16 };
@@ -101,6 +103,15 @@ void pt_planes_begin(uint8_t *frame, int64_t size, pt_cells *cells) {
     }
 }
 
+/* Its size is 0 where it is not worth decoding. */
+static bool encode_stream(pt_coder *coder, const pt_codec *codec, pt_bytes plane, pt_output *stream, pt_error *err) {
+    pt_output blocks = {stream->bytes + PT_FRAME_HEADER, stream->size - PT_FRAME_HEADER};
+    if (!pt_encode_runs(coder, codec, plane, true, &blocks, err)) return false;
+    if (blocks.size) pt_put_frame_header(stream->bytes, plane.size);
+    stream->size = blocks.size ? PT_FRAME_HEADER + blocks.size : pt_worthwhile_size(plane.size);
+    return blocks.size || pt_plane_encode(coder, codec, plane, stream, err);
+}
+
 /* A number's low bytes come first and are the ones that do not compress, so most raw planes need not move. */
 bool pt_planes_finish(pt_coder *coder, const pt_codec *codec, int64_t size, uint8_t *scratch, pt_output *frame,
                       pt_error *err) {
@@ -115,8 +126,8 @@ bool pt_planes_finish(pt_coder *coder, const pt_codec *codec, int64_t size, uint
                             err))
             return false;
         for (int i = 0; i < streams; i++, raw += WORD + raw_size) {
-            pt_output stream = {scratch, i < noise ? 0 : pt_worthwhile_size(raw_size)};
-            if (i >= noise && !pt_plane_encode(coder, codec, (pt_bytes){raw + WORD, raw_size}, &stream, err))
+            pt_output stream = {scratch, i < noise ? 0 : size};
+            if (i >= noise && !encode_stream(coder, codec, (pt_bytes){raw + WORD, raw_size}, &stream, err))
                 return false;
             if (!stream.size) stream = (pt_output){raw + WORD, raw_size};
             pt_store32(end, (uint32_t)stream.size);

@@ -3,6 +3,7 @@
 
 #include <zstd.h>
 
+#include "lib/codec/framing.h"
 #include "lib/codec/literals.h"
 
 #ifdef __x86_64__
@@ -11,8 +12,8 @@
 #define WIDE __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,bmi2")))
 
 enum { STREAMS = 4, SYMBOLS = 256, LONGEST = 11, VECTOR = 64, WORD = 8, LENGTH_SHIFT = 12 };
-enum { ACCURACY = 6, STATES = 1 << ACCURACY, LONGEST_TREE = 128 }; /* of the weights' FSE table, and their bytes */
-enum { FRAME_HEADER = 9, BLOCK_HEADER = 3, SECTION_HEADER = 5, JUMP_TABLE = 6, HEADERS_ROOM = 512 };
+enum { ACCURACY = PT_FSE_ACCURACY, STATES = PT_FSE_STATES, LONGEST_TREE = 128 }; /* of the weights, and their bytes */
+enum { BLOCK_HEADER = 3, SECTION_HEADER = 5, JUMP_TABLE = 6, HEADERS_ROOM = 512 };
 enum { SHORTEST_PLANE = 64 << 10, GLANCE = 8 << 10, SAMPLE_STEP = 7 };
 
 typedef struct {
@@ -22,27 +23,6 @@ typedef struct {
     /* The bytes of a symbol's entry: its code, and above LENGTH_SHIFT that one's length. */
     _Alignas(VECTOR) uint8_t low[SYMBOLS], high[SYMBOLS];
 } block_code;
-
-/* It stores a word at a time. */
-typedef struct {
-    uint8_t *at;
-    uint64_t bits, count; /* of the byte there */
-} bit_writer;
-
-static inline void put_bits(bit_writer *out, uint64_t bits, uint64_t count) {
-    out->bits |= bits << out->count;
-    out->count += count;
-    pt_store64(out->at, out->bits);
-    out->at += out->count >> 3;
-    out->bits >>= out->count & 56;
-    out->count &= 7;
-}
-
-/* For a stream that is read backwards. */
-static uint8_t *end_stream(bit_writer *out) {
-    put_bits(out, 1, 1);
-    return out->at + (out->count > 0);
-}
 
 WIDE static inline __m512i look_up(const uint8_t table[SYMBOLS], __m512i bytes) {
     const __m512i *parts = (const void *)table;
@@ -156,32 +136,25 @@ static void share_states(const uint8_t *weights, int count, int shares[LONGEST +
     shares[commonest] += left;
 }
 
-static uint8_t *put_shares(bit_writer out, const int shares[LONGEST + 1]) {
-    put_bits(&out, ACCURACY - 5, 4);
+static uint8_t *put_shares(pt_bit_writer out, const int shares[LONGEST + 1]) {
+    pt_put_bits(&out, ACCURACY - 5, 4);
     for (int weight = 0, left = STATES; weight <= LONGEST; left -= shares[weight++]) {
         int bits = 31 - __builtin_clz((unsigned)left + 1), spare = (2 << bits) - 2 - left, value = shares[weight] + 1;
-        put_bits(&out, (uint64_t)(value >> bits ? value + spare : value), (uint64_t)bits + (value >= spare));
+        pt_put_bits(&out, (uint64_t)(value >> bits ? value + spare : value), (uint64_t)bits + (value >= spare));
     }
     return out.at + (out.count > 0);
 }
 
 /* Two states take the weights in turns. */
-static uint8_t *put_weights(bit_writer out, const uint8_t *weights, int count, const int shares[LONGEST + 1]) {
-    uint8_t weight_at[STATES] = {0}, states_of[LONGEST + 1][STATES] = {{0}}, found[LONGEST + 1] = {0};
-    for (int weight = 0, state = 0; weight <= LONGEST; weight++)
-        for (int i = 0; i < shares[weight]; i++, state = (state + STATES / 2 + STATES / 8 + 3) % STATES)
-            weight_at[state] = (uint8_t)weight;
-    for (int state = 0; state < STATES; state++)
-        states_of[weight_at[state]][found[weight_at[state]]++] = (uint8_t)state;
+static uint8_t *put_weights(pt_bit_writer out, const uint8_t *weights, int count, const int shares[LONGEST + 1]) {
+    pt_fse_code code;
+    pt_fse_build(&code, shares, LONGEST + 1);
     unsigned states[2] = {0};
-    for (int i = count - 1; i >= 0; i--) {
-        unsigned share = (unsigned)shares[weights[i]], later = STATES + states[i % 2], bits = 0;
-        while (later >> bits >= 2 * share) bits++;
-        if (i < count - 2) put_bits(&out, later & ((1U << bits) - 1), bits);
-        states[i % 2] = states_of[weights[i]][i < count - 2 ? (later >> bits) - share : 0];
-    }
-    put_bits(&out, states[1] | states[0] << ACCURACY, 2 * (uint64_t)ACCURACY);
-    return end_stream(&out);
+    for (int i = count - 1; i >= 0; i--)
+        states[i % 2] =
+            i < count - 2 ? pt_fse_put(&out, &code, weights[i], states[i % 2]) : pt_fse_last(&code, weights[i]);
+    pt_put_bits(&out, states[1] | states[0] << ACCURACY, 2 * (uint64_t)ACCURACY);
+    return pt_end_bits(&out);
 }
 
 /* This and the next two return the end of what they wrote, or NULL where it does not fit. */
@@ -194,7 +167,7 @@ static uint8_t *put_tree(uint8_t *at, const block_code *code) {
     }
     share_states(weights, count, shares);
     uint8_t *end =
-        put_weights((bit_writer){.at = put_shares((bit_writer){.at = at + 1}, shares)}, weights, count, shares);
+        put_weights((pt_bit_writer){.at = put_shares((pt_bit_writer){.at = at + 1}, shares)}, weights, count, shares);
     *at = (uint8_t)(end - at - 1);
     return end - at <= LONGEST_TREE ? end : NULL;
 }
@@ -218,7 +191,7 @@ WIDE static uint8_t *put_stream(uint8_t *at, const uint8_t *limit, const block_c
     enum { BATCH = 8, RUNS = VECTOR / 4 }; /* vectors at a time, and the runs of each */
     uint8_t order[VECTOR];                 /* backwards, once the halves of each 16 have been unpacked */
     for (int i = 0; i < VECTOR; i++) order[i] = (uint8_t)(VECTOR - 1 - (i / 16 * 8 + i % 8 + i % 16 / 8 * 32));
-    bit_writer out = {.at = at};
+    pt_bit_writer out = {.at = at};
     for (int64_t left = symbols.size; left > 0;) {
         if (limit - out.at < BATCH * VECTOR * LONGEST / 8 + 2 * WORD) return NULL;
         uint64_t runs[BATCH * RUNS], lengths[BATCH * RUNS];
@@ -236,9 +209,9 @@ WIDE static uint8_t *put_stream(uint8_t *at, const uint8_t *limit, const block_c
             join_codes(_mm512_unpackhi_epi8(low, high), runs + count + WORD, lengths + count + WORD);
         }
 #pragma GCC unroll 8
-        for (int i = 0; i < count; i++) put_bits(&out, runs[i], lengths[i]);
+        for (int i = 0; i < count; i++) pt_put_bits(&out, runs[i], lengths[i]);
     }
-    return end_stream(&out);
+    return pt_end_bits(&out);
 }
 
 static uint8_t *put_block(uint8_t *start, const uint8_t *limit, const block_code *code, pt_bytes block, bool last) {
@@ -261,29 +234,20 @@ static uint8_t *put_block(uint8_t *start, const uint8_t *limit, const block_code
     return at;
 }
 
-/* A level below 1 looks for the same matches, and leaves literals as they are. */
-static bool has_repeats(const pt_coder *coder, pt_bytes bytes, pt_output room) {
-    ZSTD_CCtx_setParameter(coder->zstd_encoder, ZSTD_c_compressionLevel, -1);
-    ZSTD_CCtx_reset(coder->zstd_encoder, ZSTD_reset_session_only);
-    return !ZSTD_isError(ZSTD_compress2(coder->zstd_encoder, room.bytes, (size_t)pt_min(room.size, bytes.size),
-                                        bytes.bytes, (size_t)bytes.size));
-}
-
 /* False where libzstd has to do it. The cheap checks come first. */
 static bool code_literals(const pt_coder *coder, pt_bytes plane, pt_output *out) {
-    if (out->size < GLANCE || has_repeats(coder, (pt_bytes){plane.bytes + plane.size / 2, GLANCE}, *out)) return false;
-    uint8_t *at = out->bytes + FRAME_HEADER;
+    if (out->size < GLANCE || pt_has_repeats(coder, (pt_bytes){plane.bytes + plane.size / 2, GLANCE}, *out))
+        return false;
+    uint8_t *at = out->bytes + PT_FRAME_HEADER;
     for (int64_t i = 0, blocks = pt_divide_up(plane.size, ZSTD_BLOCKSIZE_MAX); at && i < blocks; i++) {
         int64_t first = pt_share_start(plane.size, i, blocks);
         pt_bytes block = {plane.bytes + first, pt_share_start(plane.size, i + 1, blocks) - first};
         block_code code;
-        if (!make_code(block, &code) || (i == 0 && has_repeats(coder, plane, *out))) return false;
+        if (!make_code(block, &code) || (i == 0 && pt_has_repeats(coder, plane, *out))) return false;
         at = put_block(at, out->bytes + out->size, &code, block, i == blocks - 1);
     }
     if (!at) return false;
-    pt_store32(out->bytes, ZSTD_MAGICNUMBER);
-    out->bytes[4] = 0xa0; /* one segment, whose size follows in four bytes */
-    pt_store32(out->bytes + 5, (uint32_t)plane.size);
+    pt_put_frame_header(out->bytes, plane.size);
     out->size = at - out->bytes;
     return true;
 }

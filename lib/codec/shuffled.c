@@ -5,20 +5,9 @@
 #define ZSTD_STATIC_LINKING_ONLY /* for the size of a stream's context */
 #include <zstd.h>
 
-enum { SHORTEST_PLANE = 4096, SHORTEST_SAMPLED_PLANE = 16384 };
+#include "lib/codec/noise.h"
 
-/* Among 256 random bytes there are 162 different ones, give or take 5. */
-static bool looks_like_noise(const uint8_t *plane, int64_t size) {
-    enum { WINDOWS = 8, WINDOW = 256, LEAST_DIFFERENT = 156 };
-    int different = 0;
-    for (int64_t window = 0; window < WINDOWS; window++) {
-        uint8_t seen[256] = {0};
-        const uint8_t *bytes = plane + window * (size - WINDOW) / (WINDOWS - 1);
-        for (int i = 0; i < WINDOW; i++) seen[bytes[i]] = 1;
-        for (int i = 0; i < 256; i++) different += seen[i];
-    }
-    return different >= WINDOWS * LEAST_DIFFERENT;
-}
+enum { SHORTEST_PLANE = 4096, SHORTEST_SAMPLED_PLANE = 16384 };
 
 static pt_bytes plane_at(pt_planes planes, int index) {
     return (pt_bytes){planes.bytes + index * planes.stride, planes.size};
@@ -30,7 +19,7 @@ bool pt_count_noise(pt_coder *coder, const pt_codec *zstd, pt_planes planes, uin
                     pt_error *err) {
     *noise = 0;
     while (planes.size >= SHORTEST_SAMPLED_PLANE && *noise < planes.count &&
-           looks_like_noise(plane_at(planes, *noise).bytes, planes.size))
+           pt_looks_like_noise(plane_at(planes, *noise)))
         ++*noise;
     if (!*noise) return true;
     pt_output trial = {scratch, pt_worthwhile_size(planes.size)};
@@ -68,22 +57,29 @@ static bool zstd_planes(pt_coder *coder, const pt_codec *codec, pt_planes planes
     return !left || pt_fail(err, PT_E_MEMORY, "zstd failed: %s", ZSTD_getErrorName(left));
 }
 
-/* Raw blocks leave a decoder's state as it starts, so the blocks of another frame can follow them. */
+/* The blocks of noise leave a decoder's state as it starts, so those of libzstd's own frame can follow them. */
 static bool zstd_frame(pt_coder *coder, const pt_codec *codec, pt_planes planes, int noise, pt_output *out,
                        pt_error *err) {
-    int64_t raw = noise * planes.size, ahead = HEADER + raw + BLOCK_HEADER * pt_divide_up(raw, BLOCK) - SHORT_HEADER;
-    pt_output rest = {out->bytes + ahead, out->size - ahead};
-    if (!zstd_planes(coder, codec, planes, noise, &rest, err)) return false;
-    uint8_t *at = memmove(out->bytes, rest.bytes, SHORT_HEADER);
-    at[AT_FLAGS] |= HAS_SIZE;
-    at[AT_WINDOW] = (uint8_t)pt_max(at[AT_WINDOW], WINDOW_OF_A_BLOCK);
-    pt_store32(at + SHORT_HEADER, (uint32_t)(planes.count * planes.size));
-    at += HEADER;
-    for (int64_t done = 0; done < raw; done += BLOCK) {
+    uint8_t *at = out->bytes + HEADER, *end = out->bytes + out->size, covered[SHORT_HEADER];
+    for (int64_t done = 0, raw = noise * planes.size; done < raw; done += BLOCK) {
         size_t size = (size_t)pt_min(BLOCK, raw - done), header = size << 3;
         at = mempcpy(mempcpy(at, &header, BLOCK_HEADER), planes.bytes + done, size);
     }
-    out->size = ahead + rest.size;
+    for (; noise < planes.count - 1; noise++) {
+        pt_output blocks = {at, end - at};
+        if (!pt_encode_runs(coder, codec, plane_at(planes, noise), false, &blocks, err)) return false;
+        if (!blocks.size) break;
+        at += blocks.size;
+    }
+    pt_output rest = {at - SHORT_HEADER, end - at + SHORT_HEADER};
+    if (noise) memcpy(covered, rest.bytes, SHORT_HEADER);
+    if (!zstd_planes(coder, codec, planes, noise, &rest, err)) return false;
+    uint8_t *header = memmove(out->bytes, rest.bytes, SHORT_HEADER);
+    if (noise) memcpy(rest.bytes, covered, SHORT_HEADER);
+    header[AT_FLAGS] |= HAS_SIZE;
+    header[AT_WINDOW] = (uint8_t)pt_max(header[AT_WINDOW], WINDOW_OF_A_BLOCK);
+    pt_store32(header + SHORT_HEADER, (uint32_t)(planes.count * planes.size));
+    out->size = rest.bytes + rest.size - out->bytes;
     return true;
 }
 

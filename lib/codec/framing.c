@@ -1,0 +1,36 @@
+#include "lib/codec/framing.h"
+
+#include <zstd.h>
+
+void pt_put_frame_header(uint8_t *at, int64_t content_size) {
+    pt_store32(at, ZSTD_MAGICNUMBER);
+    at[4] = 0xa0; /* one segment, whose size follows in four bytes */
+    pt_store32(at + 5, (uint32_t)content_size);
+}
+
+/* A level below 1 looks for the same matches, and leaves literals as they are. */
+bool pt_has_repeats(const pt_coder *coder, pt_bytes bytes, pt_output room) {
+    ZSTD_CCtx_reset(coder->zstd_encoder, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(coder->zstd_encoder, ZSTD_c_compressionLevel, -1);
+    return !ZSTD_isError(ZSTD_compress2(coder->zstd_encoder, room.bytes, (size_t)pt_min(room.size, bytes.size),
+                                        bytes.bytes, (size_t)bytes.size));
+}
+
+void pt_fse_build(pt_fse_code *code, const int *shares, int symbols) {
+    uint8_t symbol_at[PT_FSE_STATES] = {0}, found[PT_FSE_STATES] = {0};
+    int open = PT_FSE_STATES;
+    *code = (pt_fse_code){.share = {0}};
+    for (int symbol = 0, first = 0; symbol < symbols; first += code->share[symbol++]) {
+        code->share[symbol] = (uint8_t)(shares[symbol] < 0 ? 1 : shares[symbol]);
+        code->first[symbol] = (uint8_t)first;
+        if (shares[symbol] < 0) symbol_at[--open] = (uint8_t)symbol;
+    }
+    for (int symbol = 0, state = 0; symbol < symbols; symbol++)
+        for (int i = 0; i < shares[symbol]; i++) {
+            symbol_at[state] = (uint8_t)symbol;
+            do state = (state + PT_FSE_STATES / 2 + PT_FSE_STATES / 8 + 3) % PT_FSE_STATES;
+            while (state >= open);
+        }
+    for (int state = 0; state < PT_FSE_STATES; state++)
+        code->states[code->first[symbol_at[state]] + found[symbol_at[state]]++] = (uint8_t)state;
+}

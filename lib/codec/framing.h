@@ -1,0 +1,56 @@
+/* Parts of zstd's format (RFC 8878), for the encoders of byte planes that write it themselves. */
+#ifndef PT_FRAMING_H
+#define PT_FRAMING_H
+
+#include "lib/codec/steps.h"
+
+enum { PT_FRAME_HEADER = 9, PT_FSE_ACCURACY = 6, PT_FSE_STATES = 1 << PT_FSE_ACCURACY };
+
+void pt_put_frame_header(uint8_t *at, int64_t content_size);
+
+/* Whether libzstd's matches alone bring the bytes into `room`. The coder's encoder has been begun. */
+bool pt_has_repeats(const pt_coder *coder, pt_bytes bytes, pt_output room);
+
+/* It stores a word at a time. */
+typedef struct {
+    uint8_t *at;
+    uint64_t bits, count; /* of the byte there */
+} pt_bit_writer;
+
+static inline void pt_put_bits(pt_bit_writer *out, uint64_t bits, uint64_t count) {
+    out->bits |= bits << out->count;
+    out->count += count;
+    pt_store64(out->at, out->bits);
+    out->at += out->count >> 3;
+    out->bits >>= out->count & 56;
+    out->count &= 7;
+}
+
+/* For a stream that is read backwards. */
+static inline uint8_t *pt_end_bits(pt_bit_writer *out) {
+    pt_put_bits(out, 1, 1);
+    return out->at + (out->count > 0);
+}
+
+typedef struct {
+    uint8_t share[PT_FSE_STATES], first[PT_FSE_STATES]; /* of each symbol, in `states` */
+    uint8_t states[PT_FSE_STATES];
+} pt_fse_code;
+
+/* A share of -1 is the format's "less than 1". */
+void pt_fse_build(pt_fse_code *code, const int *shares, int symbols);
+
+/* Symbols are written from the last one on. Each call returns the state in which a decoder meets its symbol. */
+static inline unsigned pt_fse_last(const pt_fse_code *code, int symbol) {
+    return code->states[code->first[symbol]];
+}
+
+static inline unsigned pt_fse_put(pt_bit_writer *out, const pt_fse_code *code, int symbol, unsigned next_state) {
+    unsigned share = code->share[symbol], later = PT_FSE_STATES + next_state;
+    unsigned bits = (unsigned)(__builtin_clz(share) - __builtin_clz(later));
+    bits -= later >> bits < share;
+    pt_put_bits(out, later & ((1U << bits) - 1), bits);
+    return code->states[code->first[symbol] + (later >> bits) - share];
+}
+
+#endif
