@@ -115,5 +115,5 @@ def test_more_rounds_of_a_fragment_need_no_more_collectives():
 def test_sizes_are_summed_along_a_tree_of_two_levels():
     cells = (values(160, 38, 512) % 1000).astype("u4")
     checkpoint(cells, "a.tiledb", "4,3,512", "3MiB", ranks=19)
-    with tiledb.open("a.tiledb") as array:
+    with tiledb.open(os.path.abspath("a.tiledb")) as array:
         assert_same(array[:]["value"], cells)

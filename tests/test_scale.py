@@ -1,6 +1,7 @@
 """Many ranks on one machine. perf/many_ranks.c checks its own reads and reductions."""
 
 import csv
+import os
 import re
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def test_64_ranks():
     most, cells = most_messages(64, "a.zarr", "a.h5", "a.tiledb", "a.npy", env=MONITORED), values(64, 96, 80)
     assert_same(stored("a.zarr"), cells)
     assert_same(np.load("a.npy"), cells)
-    with h5py.File("a.h5") as file, tiledb.open("a.tiledb") as array:
+    with h5py.File("a.h5") as file, tiledb.open(os.path.abspath("a.tiledb")) as array:
         assert_same(file["value"][...], cells)
         assert_same(array[:]["value"], cells)
     assert most["reads by all"] <= 2 * 2 * 8  # two reads of two tiles
