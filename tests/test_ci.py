@@ -18,8 +18,8 @@ mkdir -p build-{test,mpich}/lib && touch build-{test,mpich}/lib/libpantile_fortr
 [[ $name != "$FAILING" ]]
 """
 VARIANTS = ["", " address,undefined", " thread", " mpich", " 1.14"]
-STAGES = [f"tests/run{variant}{flag}" for variant in VARIANTS for flag in ["", " --build-only"]]
-STAGES += [".ci/lint --install-only", ".ci/lint", "perf/kernels/run", "jobs/quickstart"]
+STAGES = [f"tests/run{variant}" for variant in VARIANTS]
+STAGES += ["tests/run --build-only", ".ci/lint --install-only", ".ci/lint", "perf/kernels/run", "jobs/quickstart"]
 
 
 def run_ci(failing, status):
