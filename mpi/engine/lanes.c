@@ -107,6 +107,7 @@ static void *serve(void *argument) {
     while (!lanes->stopping) {
         bool worked = submit_first(own, &lanes->blocking);
         if (poll_lane(own, lanes->blocking.first ? 0 : POLL_MS) || worked || lanes->blocking.first) continue;
+        if (lanes->stopping) break; /* handing back an abandoned request lets go of the lock */
         own->sleeps = true;
         pthread_cond_wait(&own->called, &lanes->lock);
         own->sleeps = false;
