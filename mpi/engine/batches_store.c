@@ -113,7 +113,11 @@ static bool make_room(storer *s, int64_t bytes, pt_error *err) {
     pt_pool *pool = &s->engine->pool;
     while (s->held && (bytes + pool->limit / 3 > pt_pool_room(pool) || s->held > pool->limit / 4))
         if (!turn(s, true, err)) return false;
-    if (bytes > pt_max(0, pt_pool_room(pool))) {
+    /* A tile that opens a group needs room for that too, which the last group gives back once it is stored. */
+    int64_t needed = bytes + (bytes && !s->group ? pt_group_cost(&s->to.array) : 0);
+    while (!s->group && needed > pt_pool_room(pool) && pt_flow_has_jobs(s->flow))
+        if (!turn(s, true, err)) return false;
+    if (needed > pt_max(0, pt_pool_room(pool))) {
         pt_error_set(err, PT_E_MEMORY, "its strings do not fit memory=%s; raise it, or choose a smaller tile",
                      pt_phrase_size(pool->limit).text);
         return pt_array_blame(&s->to.array, &s->tile, err);
@@ -139,13 +143,14 @@ static bool add_rows(storer *s, const pt_field *field, const pt_column *column, 
     return make_room(s, 0, err);
 }
 
-static bool add_supply(storer *s, const supply *from, pt_error *err) {
+static bool add_supply(storer *s, supply *from, pt_error *err) {
     pt_column batch;
     bool ok = true;
     while (ok && from->batches && (ok = pt_batches_next(from->batches, &batch, err)) && batch.release) {
         ok = add_rows(s, &large_strings, *batch.children, 0, err);
         pt_column_release(&batch);
     }
+    pt_batches_close(&from->batches); /* its memory is of use to what follows */
     for (int64_t i = 0, skipped = from->skipped; ok && i < from->count; skipped -= from->pieces[i++].length)
         ok = add_rows(s, from->field, &from->pieces[i], pt_max(0, skipped), err);
     const int64_t *words = from->parcels.entries;
@@ -156,7 +161,7 @@ static bool add_supply(storer *s, const supply *from, pt_error *err) {
     return ok;
 }
 
-static bool store_own(storer *s, const supply *from, pt_error *err) {
+static bool store_own(storer *s, supply *from, pt_error *err) {
     bool ok = add_supply(s, from, err);
     s->is_done = true;
     while (ok && pt_flow_turn(s->flow, true)) continue;
@@ -165,7 +170,7 @@ static bool store_own(storer *s, const supply *from, pt_error *err) {
 }
 
 /* Collective. */
-static bool store_supply(pt_engine *engine, const pt_array *target, const supply *from, pt_error *err) {
+static bool store_supply(pt_engine *engine, const pt_array *target, supply *from, pt_error *err) {
     const pt_node *node = target->node;
     storer s = {engine, .to = {.array = *target}, .tile = from->first_row / *node->grid.tile};
     pt_flow_needs needs = {.jobs = pt_group_cost(target) + PT_SIZEOF(store_job),

@@ -78,6 +78,10 @@ pt_error *pt_flow_error(pt_flow *flow) {
     return &flow->error;
 }
 
+bool pt_flow_has_jobs(const pt_flow *flow) {
+    return flow->jobs > 0;
+}
+
 int64_t pt_flow_spare(const pt_flow *flow) {
     return flow->spare;
 }

@@ -88,6 +88,8 @@ pt_error *pt_flow_error(pt_flow *flow);
 /* The memory that the flow had beyond the least, after its threads took theirs. */
 int64_t pt_flow_spare(const pt_flow *flow);
 
+bool pt_flow_has_jobs(const pt_flow *flow);
+
 /* For steps. A job has one computation at a time. A failed request fails the flow. */
 void pt_job_compute(pt_job *job, pt_computation computation, pt_stat stage);
 void pt_job_submit(pt_job *job, pt_job_request *io, pt_store *store);
