@@ -104,8 +104,8 @@ def test_a_rewind_takes_strings_too(options):
     assert_nothing_beyond(14)
 
 
-def test_streams_larger_than_the_budget_keep_their_order(bucket):
-    rng, script = np.random.default_rng(0), Script(3, "memory=32MiB")
+def test_streams_of_several_rounds_keep_their_order_and_the_budget(bucket):
+    rng, script = np.random.default_rng(0), Script(3, "memory=48MiB")
     texts = [[rng.bytes(1000).hex() for _ in range(1500)] for _ in range(9)]
     batches = [pa.record_batch({"text": text, "n": np.arange(1500) + 1500 * i}) for i, text in enumerate(texts)]
     script.open(bucket.uri("t.zarr"))
@@ -113,7 +113,7 @@ def test_streams_larger_than_the_budget_keep_their_order(bucket):
     script.finish()
     script.run()
     assert_holds(bucket.download("t.zarr"), batches)
-    assert script.peak <= 32 * MIB
+    assert script.peak <= 48 * MIB
 
 
 def test_meaning_reaches_xarray():

@@ -82,6 +82,10 @@ bool pt_flow_has_jobs(const pt_flow *flow) {
     return flow->jobs > 0;
 }
 
+int64_t pt_flow_room(const pt_flow *flow) {
+    return pt_pool_room(&flow->engine->pool);
+}
+
 int64_t pt_flow_spare(const pt_flow *flow) {
     return flow->spare;
 }

@@ -88,6 +88,9 @@ pt_error *pt_flow_error(pt_flow *flow);
 /* The memory that the flow had beyond the least, after its threads took theirs. */
 int64_t pt_flow_spare(const pt_flow *flow);
 
+/* What the budget has left now. */
+int64_t pt_flow_room(const pt_flow *flow);
+
 bool pt_flow_has_jobs(const pt_flow *flow);
 
 /* For steps. A job has one computation at a time. A failed request fails the flow. */

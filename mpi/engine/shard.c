@@ -184,6 +184,9 @@ static void discard(pt_job *job) {
 
 pt_group_job *pt_shard_admit(pt_flow *flow, const pt_array *array, const char *key) {
     int64_t spare = pt_flow_spare(flow) / 4;
+    /* A flow's only job cannot wait for room, and strings take theirs beside the flow. */
+    if (!pt_flow_has_jobs(flow))
+        spare = pt_clamp(pt_flow_room(flow) - pt_job_cost(pt_shard_job_size(array, 0)) - PT_MIB, 0, spare);
     shard_job *self = pt_flow_admit(flow, pt_shard_job_size(array, spare), finish);
     if (!self) return NULL;
     self->upload = array->store->ops->upload_new(array->store, key);
