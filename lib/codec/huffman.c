@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 enum { FIRST_LENGTH = PT_END_OF_BLOCK + 1, MOST_DISTANCES = 32, NO_WORD = PT_MOST_SYMBOLS << 8 | 1 };
+enum { VECTOR_BYTES = 32 };
 
 static const uint8_t length_extra[PT_LENGTHS] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2,
                                                  2, 3, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5, 5, 0};
@@ -30,24 +31,29 @@ static inline uint16_t reversed(uint16_t code) {
     return (uint16_t)(code << 8 | code >> 8) >> 1;
 }
 
+/* It loads whole vectors of the lengths. */
+PT_WIDE static inline int count_length(const uint8_t *lengths, int count, int bits) {
+    int found = 0;
+    for (int i = 0; i < count; i += VECTOR_BYTES) {
+        __m256i same = _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)(lengths + i)), _mm256_set1_epi8((char)bits));
+        found += __builtin_popcount(
+            _bzhi_u32((unsigned)_mm256_movemask_epi8(same), (unsigned)pt_min(count - i, VECTOR_BYTES)));
+    }
+    return found;
+}
+
 /* Only a code of one word, or of none, may leave room. */
 PT_WIDE static bool build(pt_code *code, const uint8_t *lengths, int count) {
-    uint32_t words[PT_MOST_SYMBOLS + PT_VECTOR];
-    for (int i = 0; i < count; i++) words[i] = (uint32_t)i << 8 | lengths[i];
-    memset(words + count, 0, PT_VECTOR * sizeof *words);
-    int sorted = code->first[1] = 0, next = code->start[1] = 0;
+    int places[PT_LONGEST_CODE + 1], sorted = code->first[1] = 0, next = code->start[1] = 0;
     for (int bits = 1; bits <= PT_LONGEST_CODE; bits++) {
-        for (int i = 0; i < count; i += PT_VECTOR) {
-            __m512i some = _mm512_loadu_si512(words + i), own = _mm512_and_si512(some, _mm512_set1_epi32(UINT8_MAX));
-            __mmask16 chosen = _mm512_cmpeq_epi32_mask(own, _mm512_set1_epi32(bits));
-            _mm512_storeu_si512(code->words + sorted, _mm512_maskz_compress_epi32(chosen, some));
-            sorted += __builtin_popcount(chosen);
-        }
-        for (int i = code->first[bits]; i < sorted; i++, next += 1 << (PT_LONGEST_CODE - bits))
-            code->codes[i] = (uint16_t)next;
+        places[bits] = sorted;
+        for (int end = sorted + count_length(lengths, count, bits); sorted < end; next += 1 << (PT_LONGEST_CODE - bits))
+            code->codes[sorted++] = (uint16_t)next;
         code->first[bits + 1] = sorted;
         code->start[bits + 1] = next;
     }
+    places[0] = sorted; /* symbols without a code come last */
+    for (int i = 0; i < count; i++) code->words[places[lengths[i]]++] = (uint32_t)i << 8 | lengths[i];
     for (int i = 0; i < sorted; i++) code->codes[i] = reversed(code->codes[i]);
     return next == 1 << PT_LONGEST_CODE || (sorted <= 1 && sorted == code->first[2]);
 }
@@ -61,8 +67,7 @@ static uint32_t entry_of(uint32_t word) {
 PT_WIDE static void fill(uint32_t *table, int table_bits, const pt_code *code) {
     table[0] = PT_NOT_QUICK;
     for (int bits = 1, i = 0; bits <= table_bits; bits++) {
-        for (int at = 0, half = 1 << (bits - 1); at < half; at += PT_VECTOR)
-            _mm512_storeu_si512(table + half + at, _mm512_loadu_si512(table + at));
+        memcpy(table + (1 << (bits - 1)), table, sizeof *table << (bits - 1));
         for (int end = code->first[bits + 1]; i < end; i++) table[code->codes[i]] = entry_of(code->words[i]);
     }
 }
@@ -126,7 +131,7 @@ PT_WIDE static bool read_lengths(pt_code *code, pt_bit_stream *in, uint8_t *leng
     enum { REPEAT = 16, SYMBOLS = 19, LONGEST = 7 };
     static const uint8_t order[SYMBOLS] = {16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15};
     static const uint8_t run_extra[] = {2, 3, 7}, shortest_run[] = {3, 3, 11};
-    uint8_t own[SYMBOLS] = {0};
+    uint8_t own[VECTOR_BYTES] = {0};
     uint32_t table[1 << LONGEST];
     for (int i = 0, given = 4 + pt_take_bits(in, 4); i < given; i++) own[order[i]] = (uint8_t)pt_take_bits(in, 3);
     if (!build(code, own, SYMBOLS)) return false;
@@ -146,8 +151,7 @@ PT_WIDE static bool read_lengths(pt_code *code, pt_bit_stream *in, uint8_t *leng
             taken += run_extra[symbol - REPEAT];
             if (times > count - i) return false;
             /* The lengths start as zeros, and only a repeat of the last one has to be written. */
-            if (symbol == REPEAT)
-                _mm_mask_storeu_epi8(lengths + i, (__mmask16)((1 << times) - 1), _mm_set1_epi8((char)lengths[i - 1]));
+            if (symbol == REPEAT) memset(lengths + i, lengths[i - 1], (size_t)times);
             i += times;
         }
         in->at += taken;

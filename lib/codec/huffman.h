@@ -7,7 +7,7 @@
 #include "lib/base/numbers.h"
 
 #ifdef __x86_64__
-#define PT_WIDE __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,bmi,bmi2,popcnt")))
+#define PT_WIDE __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #else
 #define PT_WIDE
 #endif
@@ -26,8 +26,8 @@ enum { PT_NOT_QUICK = PT_BITS_AT_HAND + 1 }; /* the bits of an entry that is no 
 
 /* A word is a symbol times 256, plus the bits of its code. */
 typedef struct {
-    uint32_t words[PT_MOST_SYMBOLS + PT_VECTOR]; /* in the order of their codes */
-    uint16_t codes[PT_MOST_SYMBOLS];             /* as they lie in the stream */
+    uint32_t words[PT_MOST_SYMBOLS]; /* in the order of their codes */
+    uint16_t codes[PT_MOST_SYMBOLS]; /* as they lie in the stream */
     /* For each length: its first word, and that one's code as a fraction of 1 << PT_LONGEST_CODE. */
     int first[PT_LONGEST_CODE + 2], start[PT_LONGEST_CODE + 2];
 } pt_code;

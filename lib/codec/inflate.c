@@ -5,7 +5,7 @@
  * codes soon fall into step. A lane's tokens count from where the lane before it ends on one of their borders. */
 #include "lib/codec/inflate.h"
 
-#include "lib/codec/tokens.h"
+#include "lib/codec/matches.h"
 
 enum {
     LANES = 6,
@@ -96,10 +96,21 @@ PT_WIDE static void read_lanes(inflater *z, lane_round *round) {
     } while (behind > LANES / 3 && furthest < round->last && round->count < FULL);
 }
 
-/* What PT_VECTOR tokens take. The bits of two fit a byte. */
+INLINE __m256i load(const void *from) {
+    return _mm256_loadu_si256(from);
+}
+
+INLINE int64_t sum_of(__m256i entries) {
+    __m128i half = _mm_add_epi32(_mm256_castsi256_si128(entries), _mm256_extracti128_si256(entries, 1));
+    half = _mm_add_epi32(half, _mm_srli_si128(half, 8));
+    return _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_srli_si128(half, 4)));
+}
+
+/* What PT_VECTOR tokens take. The bits of four fit a byte. */
 INLINE int64_t bits_of(const pt_slot *slots) {
-    __m512i sums = _mm512_add_epi8(_mm512_loadu_si512(slots), _mm512_loadu_si512(slots + PT_VECTOR / 2));
-    return _mm_cvtsi128_si32(_mm_sad_epu8(_mm512_cvtepi64_epi8(sums), _mm_setzero_si128()));
+    __m256i sums = _mm256_add_epi8(_mm256_add_epi8(load(slots), load(slots + 4)),
+                                   _mm256_add_epi8(load(slots + 8), load(slots + 12)));
+    return sum_of(_mm256_and_si256(sums, _mm256_set1_epi64x(UINT8_MAX)));
 }
 
 /* Lets lane k read on, and its `count` of tokens grow, until it ends where one of the next lane's starts. Returns which
@@ -191,22 +202,22 @@ static bool decode_stream(inflater *z, pt_bytes in, int header, int trailer, con
 
 /* Faster than ISA-L's, which adds the last bytes. A run is short enough for its sums to fit 32 bits. */
 PT_WIDE static uint32_t adler32(const uint8_t *bytes, int64_t size) {
-    enum { MODULUS = 65521, STEP = 64, RUN = 64 * STEP };
+    enum { MODULUS = 65521, STEP = 32, RUN = 128 * STEP };
     uint8_t weights[STEP];
     for (int i = 0; i < STEP; i++) weights[i] = (uint8_t)(STEP - i);
-    __m512i zero = _mm512_setzero_si512(), falling = _mm512_loadu_si512(weights);
+    __m256i zero = _mm256_setzero_si256(), falling = load(weights);
     int64_t low = 1, high = 0;
     for (; size >= RUN; size -= RUN) {
-        __m512i sums = zero, earlier = zero, weighted = zero;
+        __m256i sums = zero, earlier = zero, weighted = zero;
         for (const uint8_t *end = bytes + RUN; bytes < end; bytes += STEP) {
-            __m512i some = _mm512_loadu_si512(bytes), pairs = _mm512_maddubs_epi16(some, falling);
-            earlier = _mm512_add_epi32(earlier, sums);
-            sums = _mm512_add_epi32(sums, _mm512_sad_epu8(some, zero));
-            weighted = _mm512_add_epi32(weighted, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+            __m256i some = load(bytes), pairs = _mm256_maddubs_epi16(some, falling);
+            earlier = _mm256_add_epi32(earlier, sums);
+            sums = _mm256_add_epi32(sums, _mm256_sad_epu8(some, zero));
+            weighted = _mm256_add_epi32(weighted, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
         }
-        high += low * RUN + (int64_t)STEP * _mm512_reduce_add_epi32(earlier) + _mm512_reduce_add_epi32(weighted);
+        high += low * RUN + STEP * sum_of(earlier) + sum_of(weighted);
         high %= MODULUS;
-        low = (low + _mm512_reduce_add_epi32(sums)) % MODULUS;
+        low = (low + sum_of(sums)) % MODULUS;
     }
     return isal_adler32((uint32_t)(high << 16 | low), bytes, (uint64_t)size);
 }
@@ -226,18 +237,19 @@ static bool decode_gzip(inflater *z, pt_bytes in, const pt_output *out) {
                pt_load64(in.bytes + in.size - TRAILER);
 }
 
-bool pt_inflate(inflater *z, pt_codec_kind kind, pt_bytes in, pt_output *out) {
+bool pt_inflate(inflater *z, const pt_kernels *kernels, pt_codec_kind kind, pt_bytes in, pt_output *out) {
+    z->player.find_matches = strcmp(kernels->name, "avx512") ? pt_find_matches_avx2 : pt_find_matches_avx512;
     if (!(kind == PT_CODEC_GZIP ? decode_gzip : decode_zlib)(z, in, out)) return false;
     out->size = z->player.size;
     return true;
 }
 
 bool pt_inflate_runs(const pt_kernels *kernels) {
-    return !strcmp(kernels->name, "avx512") && __builtin_cpu_supports("bmi2");
+    return kernels != &pt_portable_kernels && __builtin_cpu_supports("bmi2");
 }
 #else
-bool pt_inflate(inflater *z, pt_codec_kind kind, pt_bytes in, pt_output *out) {
-    (void)z, (void)kind, (void)in, (void)out;
+bool pt_inflate(inflater *z, const pt_kernels *kernels, pt_codec_kind kind, pt_bytes in, pt_output *out) {
+    (void)z, (void)kernels, (void)kind, (void)in, (void)out;
     return false;
 }
 

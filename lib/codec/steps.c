@@ -99,7 +99,7 @@ static bool inflate(pt_coder *coder, const pt_codec *codec, pt_bytes in, pt_outp
     if (pt_inflate_pays(pt_min(in.size, out->size), out->size) && pt_inflate_runs(coder->kernels)) {
         if (!coder->fast_inflater) coder->fast_inflater = calloc(1, (size_t)pt_inflater_size);
         if (!coder->fast_inflater) return pt_fail_memory(err);
-        if (pt_inflate(coder->fast_inflater, codec->kind, in, out)) return true;
+        if (pt_inflate(coder->fast_inflater, coder->kernels, codec->kind, in, out)) return true;
     }
     if (!coder->inflater) coder->inflater = libdeflate_alloc_decompressor();
     if (!coder->inflater) return pt_fail_memory(err);

@@ -8,6 +8,8 @@
 enum { PT_MOST_TOKENS = 1024, PT_TOKEN_SLOTS = PT_MOST_TOKENS + 2 * PT_VECTOR }; /* vectors reach past the last */
 #define PT_MOST_PLAYED PT_GIB                                                    /* so that offsets fit 32 bits */
 
+enum { PT_COPY = 32 }; /* bytes */
+
 typedef struct {
     uint32_t token;
     uint32_t bits; /* the stream's, for the distance's extra ones */
@@ -18,10 +20,12 @@ typedef struct {
     uint32_t tokens[PT_TOKEN_SLOTS], bits[PT_TOKEN_SLOTS];
     int32_t next_slot[1 + PT_TOKEN_SLOTS], next_byte[1 + PT_TOKEN_SLOTS];
     int32_t target[PT_TOKEN_SLOTS], source[PT_TOKEN_SLOTS];
+    /* A bit for each where two copies would not do, or would not be well inside the output. */
     uint16_t awkward[PT_TOKEN_SLOTS / PT_VECTOR];
 } pt_matches;
 
-typedef struct {
+typedef struct pt_player {
+    int64_t (*find_matches)(struct pt_player *player, const pt_slot *slots, int64_t count);
     uint8_t *out;
     int64_t size, room;
     uint8_t values[PT_TOKEN_SLOTS];

@@ -87,10 +87,11 @@ static pt_output make_stream(pt_codec_kind kind, int writer, texture cells, int6
 }
 
 /* Whether ours takes the stream. If so, libdeflate must take all of it too, and give the same. */
-static bool taken(pt_codec_kind kind, const uint8_t *stream, int64_t size, int64_t room) {
+static bool taken_with(const pt_kernels *kernels, pt_codec_kind kind, const uint8_t *stream, int64_t size,
+                       int64_t room) {
     uint8_t *in = memcpy(malloc((size_t)pt_max(1, size)), stream, (size_t)size), *expected = malloc((size_t)room + 1);
     pt_output out = {malloc((size_t)pt_max(1, room)), room};
-    bool ok = pt_inflate(ours, kind, (pt_bytes){in, size}, &out);
+    bool ok = pt_inflate(ours, kernels, kind, (pt_bytes){in, size}, &out);
     if (ok) {
         size_t read, made;
         CU_ASSERT_FATAL((kind == PT_CODEC_GZIP ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
@@ -100,6 +101,14 @@ static bool taken(pt_codec_kind kind, const uint8_t *stream, int64_t size, int64
     free(in);
     free(expected);
     free(out.bytes);
+    return ok;
+}
+
+/* The same with all kernels that have it. */
+static bool taken(pt_codec_kind kind, const uint8_t *stream, int64_t size, int64_t room) {
+    bool ok = taken_with(pt_kernels_at(0), kind, stream, size, room);
+    for (int i = 1; pt_inflate_runs(pt_kernels_at(i)); i++)
+        CU_ASSERT(taken_with(pt_kernels_at(i), kind, stream, size, room) == ok);
     return ok;
 }
 
@@ -172,7 +181,7 @@ int main(int argc, char **argv) {
     const test_case cases[] = {TEST(libdeflate_takes_over), TEST(agrees_with_libdeflate), TEST(long_streams),
                                TEST(damage_is_declined)};
     bool runs = pt_inflate_runs(pt_kernels_at(0));
-    if (!runs) puts("Skipping Pantile's own inflater, which needs AVX-512");
+    if (!runs) puts("Skipping Pantile's own inflater, which needs AVX2");
     ours = calloc(1, (size_t)pt_inflater_size);
     theirs = libdeflate_alloc_decompressor();
     int status = test_main(argc, argv, cases, runs ? PT_COUNT(cases) : 1);
