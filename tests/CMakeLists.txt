@@ -30,6 +30,14 @@ foreach(name test_upkeep test_failures test_steps test_background test_writers t
   target_sources(${name} PRIVATE mpi/spy.c)
   target_link_options(${name} PRIVATE -Wl,--wrap=open64,--wrap=pwrite64,--wrap=fsync,--wrap=rename,--wrap=unlink)
 endforeach()
+set(fallible malloc calloc realloc aligned_alloc strdup strndup asprintf open_memstream mmap64 mremap open64 openat64 pread64
+    pwrite64 ftruncate64 flock fstat64 stat64 lstat64 fstatat64 readdir64 mkdir rmdir unlink unlinkat rename renameat2 fsync
+    curl_multi_add_handle)
+list(TRANSFORM fallible PREPEND LINKER:--wrap=)
+foreach(name test_array_faults test_table_faults)
+  target_sources(${name} PRIVATE mpi/faults.c mpi/trial.c)
+  target_link_options(${name} PRIVATE ${fallible})
+endforeach()
 
 # test_install.py builds this; the target tells clang-tidy how.
 add_executable(consumer EXCLUDE_FROM_ALL consumer/model.c)

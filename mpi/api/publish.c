@@ -15,19 +15,25 @@ static bool run(const publisher *p, pt_request *requests, int count, pt_error *e
     return pt_run_requests(p->engine, p->store, requests, count, err);
 }
 
-static bool patch_document(const publisher *p, const pt_document *document, pt_error *err) {
-    return run(p, &(pt_request){PT_PATCH, document->key, .size = document->size, .data = document->bytes}, 1, err) &&
-           run(p, &(pt_request){PT_SYNC, .key = document->key}, 1, err);
+/* A put that failed may only have lost its answer, and a patch may only lack its flush. A patch is compared alone, and
+ * a put with the byte after it. */
+static void read_back(const publisher *p, const pt_document *document, bool is_whole, pt_outcome *outcome) {
+    pt_error ignored;
+    int64_t size = document->size + is_whole;
+    pt_request get = {PT_GET, document->key, .size = size, .data = malloc((size_t)size)};
+    outcome->undecided = !get.data || !run(p, &get, 1, &ignored);
+    outcome->stands = !outcome->undecided && get.moved == document->size &&
+                      !memcmp(get.data, document->bytes, (size_t)document->size);
+    free(get.data);
 }
 
-/* A put that failed may only have lost its answer. */
-static void read_back(const publisher *p, const pt_document *document, pt_outcome *outcome) {
-    pt_error ignored;
-    pt_request get = {PT_GET, document->key, .size = PT_MAX_DOCUMENT_BYTES};
-    outcome->undecided = !run(p, &get, 1, &ignored);
-    outcome->stands =
-        get.data && get.moved == document->size && !memcmp(get.data, document->bytes, (size_t)document->size);
-    free(get.data);
+static bool patch_document(const publisher *p, pt_publication *publication, pt_error *err) {
+    const pt_document *document = publication->documents.at;
+    bool ok = run(p, &(pt_request){PT_PATCH, document->key, .size = document->size, .data = document->bytes}, 1, err) &&
+              run(p, &(pt_request){PT_SYNC, .key = document->key}, 1, err);
+    publication->outcome.stands = ok;
+    if (!ok && !publication->swaps) read_back(p, document, false, &publication->outcome);
+    return ok;
 }
 
 static bool line_up(publisher *p, const pt_document *document, pt_error *err) {
@@ -60,7 +66,7 @@ static bool put_documents(publisher *p, pt_publication *publication, pt_error *e
     outcome->stands = run(p, p->requests + p->commit_point, 1, err);
     /* A file that is in place but not flushed still is a failure, since a power cut could take it back. */
     bool durable = outcome->stands || p->store->part_size;
-    if (!outcome->stands && !publication->swaps) read_back(p, publication->documents.at, outcome);
+    if (!outcome->stands && !publication->swaps) read_back(p, publication->documents.at, true, outcome);
     if (!outcome->stands || !durable ||
         !run(p, p->requests + p->commit_point + 1, p->count - p->commit_point - 1, err) ||
         !run(p, &(pt_request){PT_REMOVE, .key = PT_COMMIT_MARK}, outcome->marked, err))
@@ -74,10 +80,7 @@ bool pt_publish(pt_engine *engine, pt_store *store, pt_publication *publication,
     if (!documents->count) return true;
     publisher p = {engine, store, .requests = calloc((size_t)documents->count + 1, sizeof *p.requests)};
     bool ok = p.requests || pt_fail_memory(err);
-    if (ok && publication->patches)
-        ok = publication->outcome.stands = patch_document(&p, documents->at, err);
-    else if (ok)
-        ok = put_documents(&p, publication, err);
+    if (ok) ok = publication->patches ? patch_document(&p, publication, err) : put_documents(&p, publication, err);
     for (int i = 0; i < p.count; i++) store->ops->upload_free(p.requests[i].upload);
     free(p.requests);
     if (publication->swaps)

@@ -1,4 +1,5 @@
 /* Writing tables. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "lib/table/lookup.h"
@@ -121,25 +122,27 @@ typedef struct {
 } supply;
 
 /* One of Pantile's own has left its error with the context. */
-static bool stream_failed(const supply *from, pt_error *err) {
+static bool check_stream(const supply *from, int code, pt_error *err) {
+    if (code == 0) return true;
     const char *cause = from->stream->get_last_error(from->stream);
     return pt_check_refusal(from->context, err) &&
-           pt_fail(err, PT_E_IO, "the stream of rows failed: %.900s", cause ? cause : "it gives no cause");
+           pt_fail(err, code == ENOMEM ? PT_E_MEMORY : PT_E_IO, "the stream of rows failed: %.900s",
+                   cause ? cause : strerror(code));
 }
 
 static bool next_batch(void *from, pt_column *batch, pt_error *err) {
     supply *self = from;
-    if (self->stream->get_next(self->stream, batch) == 0)
+    if (check_stream(self, self->stream->get_next(self->stream, batch), err))
         return !batch->release || pt_table_check_rows(&self->schema, batch, err);
     *batch = (pt_column){0};
-    return stream_failed(self, err);
+    return false;
 }
 
 static bool write_stream(call c, struct ArrowArrayStream *stream, bool ok, pt_error *err) {
     supply from = {c.dataset->context, stream, {0}};
     c.rows = (pt_lookup){&from.schema, next_batch, .from = &from};
     ok = ok && ((stream && stream->release) || pt_fail(err, PT_E_ARGUMENT, "the stream is NULL or released")) &&
-         (stream->get_schema(stream, &from.schema) == 0 || stream_failed(&from, err));
+         check_stream(&from, stream->get_schema(stream, &from.schema), err);
     ok = add_rows(&c, ok, err);
     pt_field_release(&from.schema);
     return ok;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "drivers/format/hdf5/internal.h"
+
 static hid_t drivers[] = {H5I_INVALID_HID, H5I_INVALID_HID};
 static const pt_hdf5_handle *opening; /* otherwise NULL, so that no link or virtual dataset opens another file */
 
@@ -13,8 +15,10 @@ static herr_t on_terminate(void) {
 
 static H5FD_t *on_open(const char *name, unsigned flags, hid_t access, haddr_t most) {
     (void)name, (void)flags, (void)access, (void)most;
-    pt_hdf5_handle *self = opening ? malloc(sizeof *self) : NULL;
+    if (!opening) return NULL;
+    pt_hdf5_handle *self = malloc(sizeof *self);
     if (self) *self = *opening;
+    if (!self) pt_hdf5_note(&(pt_error){PT_E_MEMORY, "out of memory"});
     return (H5FD_t *)self;
 }
 

@@ -152,8 +152,8 @@ typedef struct pt_zarr_walk {
 /* Runs requests whose `data` is NULL. The caller then calls pt_zarr_release, on failure too. */
 PT_MUST_USE bool pt_zarr_run(pt_source *source, pt_request *requests, int count, pt_error *err);
 void pt_zarr_release(pt_request *requests, int count);
-/* Whether an answer is more than a file of that name, before a folder is deleted on its word. */
-bool pt_zarr_is_document(const pt_request *answer);
+/* Before a folder is deleted on its word, an answer has to be more than a file of that name. */
+PT_MUST_USE bool pt_zarr_recognise(const pt_request *answer, pt_open_purpose purpose, bool *recognised, pt_error *err);
 
 static inline pt_request pt_zarr_get(const char *key) {
     return (pt_request){PT_GET, key, .size = PT_MAX_DOCUMENT_BYTES};

@@ -103,8 +103,7 @@ bool pt_zarr3_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpo
     static const char *const names[] = {PT_ZARR_DOCUMENT};
     pt_request answer = pt_zarr_get(PT_ZARR_DOCUMENT);
     json_object *root = NULL;
-    bool ok = pt_zarr_run(source, &answer, 1, err);
-    *recognised = purpose == PT_OPEN_TO_RECOGNISE ? pt_zarr_is_document(&answer) : answer.found;
+    bool ok = pt_zarr_run(source, &answer, 1, err) && pt_zarr_recognise(&answer, purpose, recognised, err);
     if (ok && *recognised && purpose != PT_OPEN_TO_RECOGNISE) {
         opening open = {{catalog, source, names, PT_COUNT(names), visit}, purpose, NULL};
         catalog->flavour = "zarr 3";

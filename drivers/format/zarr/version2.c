@@ -133,10 +133,9 @@ bool pt_zarr2_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpo
     pt_request answers[PT_COUNT(names)];
     int count = purpose == PT_OPEN_TO_RECOGNISE ? ATTRIBUTES : PT_COUNT(names);
     for (int i = 0; i < PT_COUNT(names); i++) answers[i] = pt_zarr_get(names[i]);
-    bool ok = pt_zarr_run(source, answers, count, err);
-    *recognised = answers[ARRAY].found || answers[GROUP].found;
-    if (purpose == PT_OPEN_TO_RECOGNISE)
-        *recognised = pt_zarr_is_document(&answers[ARRAY]) || pt_zarr_is_document(&answers[GROUP]);
+    bool ok = pt_zarr_run(source, answers, count, err) &&
+              pt_zarr_recognise(&answers[ARRAY], purpose, recognised, err) &&
+              (*recognised || pt_zarr_recognise(&answers[GROUP], purpose, recognised, err));
     ok = ok && (!*recognised || purpose == PT_OPEN_TO_RECOGNISE || add_tree(&walk, answers, err));
     pt_zarr_release(answers, count);
     return ok;

@@ -33,12 +33,14 @@ bool pt_zarr_parse(const pt_request *answer, json_object **document, pt_error *e
     return pt_fail(err, PT_E_DAMAGED, "the document is not a JSON object");
 }
 
-bool pt_zarr_is_document(const pt_request *answer) {
+bool pt_zarr_recognise(const pt_request *answer, pt_open_purpose purpose, bool *recognised, pt_error *err) {
+    *recognised = answer->found;
+    if (purpose != PT_OPEN_TO_RECOGNISE) return true;
     json_object *document;
-    pt_error ignored;
-    bool is_zarr = pt_zarr_parse(answer, &document, &ignored) && pt_json_member(document, "zarr_format");
+    bool parsed = pt_zarr_parse(answer, &document, err);
+    *recognised = parsed && pt_json_member(document, "zarr_format");
     json_object_put(document);
-    return is_zarr;
+    return parsed || err->status != PT_E_MEMORY;
 }
 
 static bool visit_batch(pt_zarr_walk *walk, batch *folders, pt_error *err) {

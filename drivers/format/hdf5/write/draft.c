@@ -136,7 +136,8 @@ static herr_t on_write(H5FD_t *base, H5FD_mem_t type, hid_t transfer, haddr_t ad
                                           (extent.offset == draft->tile.offset || size <= sizeof stand_in));
     stage when = type == H5FD_MEM_SUPER ? SUPERBLOCK : type == H5FD_MEM_OHDR ? HEADERS : INDEXES;
     bool ok = is_tile ? move_tile(draft, extent.offset, &err) : write_draft(draft, extent, bytes, when, &err);
-    return ok ? 0 : pt_hdf5_note(&err);
+    if (!ok) pt_hdf5_note(&err);
+    return 0; /* the note fails the draft; libhdf5 could never close a file that it cannot flush */
 }
 
 static const H5FD_class_t calls = {

@@ -1,0 +1,33 @@
+/* Runs a whole job again and again, from pantile_init to pantile_finalize, with a fault at each of its calls in turn,
+ * on each rank in turn. TEST_FAULT is "memory" or "store". TEST_URI has a %d, as each trial takes a new dataset. */
+#ifndef TEST_TRIAL_H
+#define TEST_TRIAL_H
+
+#include "tests/mpi/support.h"
+
+typedef struct {
+    pantile_context *io;
+    const char *uri;
+} job;
+
+typedef struct {
+    const char *name;
+    bool (*prepare)(job *self); /* or NULL, where the dataset starts absent */
+    bool (*run)(job *self);
+    /* Which state the dataset is in: below 0 for none that is allowed. */
+    int (*inspect)(job *self);
+    int before, after; /* and a failed job may leave any state between them */
+    bool replaces;     /* in a bucket, the old dataset then goes first */
+    bool only_reads;
+} trial;
+
+enum { ABSENT = 0 };
+
+void try_every_fault(const trial *self);
+
+/* Whether a collective call succeeded. All ranks must have one status and one message, which tells of the fault. */
+bool together(pantile_status status);
+/* Whether a local call succeeded on all ranks. */
+bool alone(pantile_status status);
+
+#endif
