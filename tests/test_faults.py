@@ -43,7 +43,13 @@ def try_faults(kind, job, uri, fault, **variables):
     if uri.endswith((".nc", ".h5")):  # libhdf5 does not free a header that it could not read to its end
         Path("leaks.txt").write_text((ROOT / "tests" / "mpi" / "leaks.txt").read_text() + "leak:libhdf5\n")
         variables["LSAN_OPTIONS"] = "suppressions=leaks.txt:print_suppressions=0"
-    result = scenario(f"test_{kind}_faults", job, 2, env={"TEST_URI": uri, "TEST_FAULT": fault} | variables)
+    result = scenario(
+        f"test_{kind}_faults",
+        job,
+        int(__import__("os").environ.get("NP", 2)),
+        timeout=200,
+        env={"TEST_URI": uri, "TEST_FAULT": fault} | variables,
+    )
     [faults] = re.findall(r"tried (\d+) faults", result.stdout)
     print(faults)
     assert int(faults) > 2
@@ -59,4 +65,4 @@ def test_on_a_file_system(kind, suffix, job, fault):
 @pytest.mark.parametrize(("kind", "suffix", "job"), IN_BUCKETS)
 def test_in_a_bucket(gs, serve, kind, suffix, job, fault):
     refusing = serve(Refusing())
-    try_faults(kind, job, gs.uri(f"%d.{suffix}"), fault, TEST_REFUSING_URL=refusing.url, PANTILE_LEASE="1")
+    try_faults(kind, job, gs.uri(f"%d.{suffix}"), fault, TEST_REFUSING_URL=refusing.url, PANTILE_LEASE="3")

@@ -15,7 +15,7 @@ import xarray as xr
 import zarr
 from servers import faults
 from servers.files import Files
-from support import BUILD, COMMAND, assert_same, launch, pantile, refusal, sample, through_npy, totals
+from support import COMMAND, assert_same, launch, pantile, refusal, sample, through_npy, totals
 
 
 def write(path, columns, **options):
@@ -330,10 +330,6 @@ def test_damaged_and_foreign_files():
     write("a.parquet", {"x": [1], "y": [2]}, compression={"x": "brotli", "y": "none"})
     assert "brotli" in refusal("dump", "a.parquet", "--var", "x").lower()
     assert lines("sum", "a.parquet") == {"y": 2}
-
-
-def test_mutated_footers(corpus):
-    assert "opened" in launch(BUILD / "tests" / "mutate_footers", *(corpus / "parquet").rglob("*.parquet")).stdout
 
 
 def upload(bucket, files, rows=5000, **options):

@@ -1,11 +1,8 @@
-/* A libFuzzer entry for the parser of conditions, which also runs what it accepts. test_condition.c feeds it too.
- *
- *   clang -g -O1 -D_GNU_SOURCE -I. -fsanitize=fuzzer,address,undefined -o fuzz tests/fuzz/condition.c \
- *       $(find lib/base lib/cells lib/condition lib/geometry lib/kernel -name '*.c') -lisal
- *   ./fuzz -max_total_time=60 */
+/* Conditions, which are also run where they parse. test_condition.c feeds this too. */
 #include <stdlib.h>
 
 #include "lib/condition/condition.h"
+#include "tests/fuzz/target.h"
 
 enum { FUZZ_CELLS = 3 };
 
@@ -39,16 +36,13 @@ static bool narrows_truly(const pt_condition *condition) {
     return !memcmp(whole, narrowed, sizeof whole);
 }
 
-int64_t accepted_texts;
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     char *text = strndup((const char *)bytes, size);
     pt_condition condition = {0};
     pt_error err;
     if (!text) abort();
     if (pt_condition_parse(&condition, text, (pt_namer){name_any, &condition}, &err)) {
-        accepted_texts++;
+        fuzz_accepted++;
         pt_condition_bind(&condition);
         if (condition.formula.count != 2 * condition.count - 1 || !narrows_truly(&condition)) abort();
     } else if (strchr(err.text, '\n') || (size <= PT_MAX_CONDITION && !strstr(err.text, "[here]"))) {

@@ -1,10 +1,5 @@
-/* A libFuzzer entry for Parquet's pages. The first bytes choose a column, and whether the rest is whole pages or only
- * the levels and values of one. test_parquet_pages.c feeds it too.
- *
- *   clang -g -O1 -D_GNU_SOURCE -DPT_HAVE_{LZ4,SNAPPY,LIBDEFLATE} -I. -fsanitize=fuzzer,address,undefined -o fuzz \
- *       tests/fuzz/pages.c drivers/format/parquet/thrift.c $(find drivers/format/parquet/pages -name '*.c') \
- *       build/lib/libpantile_lib.a -lisal -lzstd -lblosc -llz4 -lsnappy -ldeflate
- *   ./fuzz -max_total_time=60 */
+/* Parquet's pages. The first bytes choose a column, and whether the rest is whole pages or only the levels and values
+ * of one. test_parquet_pages.c feeds this too. */
 #include "tests/fuzz/pages.h"
 
 #include <ctype.h>
@@ -13,17 +8,13 @@
 #include "drivers/format/parquet/thrift.h"
 #include "lib/table/print.h"
 
-static void require(bool holds) {
-    if (!holds) abort();
-}
-
 void make_column(made_column *made, const char *nesting, const char *format, pt_pq_physical physical, int width) {
     pt_error err;
     pt_field *field = &made->column.field, *parent = NULL;
     pt_pq_leaf leaf = {physical, width, .path = made->paths[0]};
     for (; *nesting; nesting++, parent = field, field = field->children[0]) {
         bool is_list = toupper(*nesting) == 'L';
-        require(pt_field_init(field, is_list ? "+L" : "+s", "nest", 0, toupper(*nesting) == 'P' ? 2 : 1, &err));
+        fuzz_require(pt_field_init(field, is_list ? "+L" : "+s", "nest", 0, toupper(*nesting) == 'P' ? 2 : 1, &err));
         leaf.most_defined += isupper(*nesting) != 0;
         leaf.path[leaf.depth++] = (pt_pq_step){field, 0, leaf.most_defined, is_list ? ++leaf.most_repeated : 0};
         leaf.most_defined += is_list;
@@ -34,7 +25,7 @@ void make_column(made_column *made, const char *nesting, const char *format, pt_
     memcpy(made->paths[1], made->paths[0], sizeof made->paths[0]);
     for (int i = 0; i < made->column.leaf_count; i++) {
         field = parent ? parent->children[i] : field;
-        require(pt_field_init(field, format, "leaf", ARROW_FLAG_NULLABLE, 0, &err));
+        fuzz_require(pt_field_init(field, format, "leaf", ARROW_FLAG_NULLABLE, 0, &err));
         leaf.path = made->paths[i];
         leaf.path[leaf.depth - 1] = (pt_pq_step){field, i, .defined = leaf.most_defined};
         made->leaves[i] = leaf;
@@ -62,22 +53,22 @@ void add_page(made_pages *pages, pt_pq_page_kind kind, const int64_t *numbers, i
 /* Of an array, which it also checks. */
 static uint64_t digest_of(const pt_field *field, const pt_column *column, int64_t length) {
     pt_form form = pt_field_form(field);
-    require(column->length == length && column->n_buffers == form.buffers);
+    fuzz_require(column->length == length && column->n_buffers == form.buffers);
     uint64_t digest = 0;
     int64_t nulls = form.buffers ? 0 : length;
     bool ragged = form.kind == PT_FORM_LIST || form.kind == PT_FORM_BYTES;
     for (int64_t row = 0, size; form.buffers && row < length; row++) {
         nulls += pt_column_is_null(column, row);
         digest = digest * 31 + (uint64_t)nulls;
-        if (ragged) require(pt_column_start(form, column, row) <= pt_column_start(form, column, row + 1));
+        if (ragged) fuzz_require(pt_column_start(form, column, row) <= pt_column_start(form, column, row + 1));
         if (ragged) digest += (uint64_t)pt_column_start(form, column, row);
         if (form.kind == PT_FORM_BITS) digest += pt_column_bit(column, 1, row);
         if (form.kind != PT_FORM_BYTES && form.kind != PT_FORM_FIXED) continue;
         const uint8_t *cell = pt_column_cell(form, column, row, &size);
-        require(*field->format != 'U' || pt_is_utf8(cell, size));
+        fuzz_require(*field->format != 'U' || pt_is_utf8(cell, size));
         digest = pt_digest(digest, cell, (size_t)size);
     }
-    require(nulls == column->null_count && (!ragged || !pt_column_start(form, column, 0)));
+    fuzz_require(nulls == column->null_count && (!ragged || !pt_column_start(form, column, 0)));
     for (int64_t i = 0; i < field->n_children; i++)
         digest =
             digest * 31 + digest_of(field->children[i], column->children[i], pt_column_start(form, column, length));
@@ -97,12 +88,13 @@ bool decode_checked(const made_column *made, const pt_pq_chunk *chunks, int64_t 
         if (ok) pt_column_release(out);
         ok = pt_pq_decode_column(&coder, &made->column, chunks, rows, most, out, err);
         uint64_t digest = ok ? digest_of(field, out, rows) : pt_digest_text(0, err->text);
-        require(ok ? pt_column_bytes(field, out, 0, rows) <= most : !out->release);
-        require(!i || digest == expected);
+        fuzz_require(ok ? pt_column_bytes(field, out, 0, rows) <= most : !out->release);
+        fuzz_require(!i || digest == expected);
         expected = digest;
         pt_cells cells;
         if (ok && strchr("bcil", *field->format))
-            require(pt_pq_decode_cells(&coder, &made->column, chunks, rows, PT_I64, &(pt_value){{1}}, &cells, err));
+            fuzz_require(
+                pt_pq_decode_cells(&coder, &made->column, chunks, rows, PT_I64, &(pt_value){{1}}, &cells, err));
     }
     pt_coder_clear(&coder);
     free(scratch);
@@ -124,8 +116,6 @@ static void wrap(made_pages *pages, const uint8_t *choices, int64_t count, pt_by
     else
         add_page(pages, PT_PQ_DATA_PAGE, (int64_t[]){count, encoding, 3 + legacy, 3 + legacy}, 4, rest);
 }
-
-int64_t accepted_chunks;
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     static const char *const nestings[] = {"", "S", "L", "l", "LL", "LP", "lSLl", "SLSLp"};
@@ -150,7 +140,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     if (bytes[FORM] & 1) {
         pages.size = 0;
         wrap(&pages, bytes, count, chunk.pages);
-        require((exact = malloc((size_t)pages.size)));
+        fuzz_require((exact = malloc((size_t)pages.size)));
         chunk.pages = (pt_bytes){memcpy(exact, pages.bytes, (size_t)pages.size), pages.size};
         chunk.codec = 0;
     }
@@ -162,7 +152,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     /* The levels of lists say how many rows there are. */
     if (!ok && strstr(err.text, " rows where "))
         ok = decode_checked(&made, chunks, strtol(err.text + strlen("it has "), NULL, 10), most, &column, &err);
-    accepted_chunks += ok && count > 2;
+    fuzz_accepted += ok && count > 2;
     pt_column_release(&column);
     pt_field_release(&made.column.field);
     free(exact);

@@ -3,6 +3,7 @@
 #define FUZZ_PAGES_H
 
 #include "drivers/format/parquet/pages/internal.h"
+#include "tests/fuzz/target.h"
 
 typedef struct {
     pt_pq_column column;
@@ -25,8 +26,5 @@ void add_page(made_pages *pages, pt_pq_page_kind kind, const int64_t *numbers, i
 /* Decodes chunks with each set of kernels, and aborts where these differ or give an array that is not valid. */
 bool decode_checked(const made_column *made, const pt_pq_chunk *chunks, int64_t rows, int64_t most, pt_column *out,
                     pt_error *err);
-
-extern int64_t accepted_chunks;
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 #endif

@@ -1,18 +1,10 @@
-/* A libFuzzer entry for Thrift and for Parquet's footers, which also asks all about what it accepts. mutate_footers.c
- * feeds it too. Good seeds are the footers of real files.
- *
- *   CC=clang cmake -B fuzz -DPANTILE_SANITIZE=fuzzer-no-link,address,undefined -DPANTILE_FORTRAN=OFF
- *   cmake --build fuzz --target pantile_formats
- *   clang -I. -fsanitize=fuzzer,address,undefined -o fuzz/footer tests/fuzz/parquet_footer.c \
- *       fuzz/drivers/libpantile_{formats,stores}.a fuzz/lib/libpantile_lib.a $(the libraries that those need)
- *   fuzz/footer -max_total_time=60 SEEDS */
+/* Thrift, and Parquet's footers, about which all is asked where they parse. */
 #include <stdlib.h>
 
 #include "drivers/format/parquet/table.h"
+#include "tests/fuzz/target.h"
 
 enum { FUZZ_DATA_END = 1 << 24 };
-
-int64_t accepted_footers;
 
 static void read_as_thrift(const uint8_t *bytes, size_t size) {
     for (int type = 0; type < 16; type++) {
@@ -35,7 +27,6 @@ static void ask_about(const pt_node *array) {
     }
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     static char name[] = "table";
     read_as_thrift(bytes, size);
@@ -48,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     ok = ok && pt_pq_add_nodes(&catalog, &(pt_store){.name = name}, &err);
     if (!ok && !*err.text) abort();
     for (int i = 1; ok && i < catalog.count; i++) ask_about(catalog.nodes[i]);
-    accepted_footers += ok;
+    fuzz_accepted += ok;
     pt_catalog_free(&catalog);
     return 0;
 }

@@ -61,7 +61,7 @@ static int inspect(job *self) {
     pantile_dataset *dataset;
     pantile_array *array;
     pantile_status status = pantile_open(self->io, self->uri, PANTILE_READ, NULL, &dataset);
-    if (status) return status == PANTILE_E_NOT_FOUND ? ABSENT : -1;
+    if (status) return state_without_dataset(status);
     if (pantile_find(dataset, NULL, &array)) return -1;
     int64_t steps = pantile_array_length(array, 0), old = 0, new = 0;
     if (steps > MOST_STEPS || pantile_read(array, NULL, PANTILE_F64, cells)) return -1;

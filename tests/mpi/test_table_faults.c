@@ -61,7 +61,7 @@ static int inspect(job *self) {
     static char once[1 << 14], twice[2 * sizeof once];
     table source = {0}, stored = {0};
     pantile_status status = pantile_open(self->io, self->uri, PANTILE_READ, NULL, &stored.dataset);
-    if (status) return status == PANTILE_E_NOT_FOUND ? ABSENT : -1;
+    if (status) return state_without_dataset(status);
     if (!find_columns(self, &stored) || !open_table(self, "source.parquet", &source)) return -1;
     snprintf(once, sizeof once, "%s", as_json(self, &source));
     snprintf(twice, sizeof twice, "%s%s", once, once);

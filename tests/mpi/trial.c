@@ -63,6 +63,12 @@ bool alone(pantile_status status) {
     return !has_failed;
 }
 
+/* A bucket may hold the remains of one. */
+int state_without_dataset(pantile_status status) {
+    bool has_remains = strstr(pantile_message(), "://") && strstr(pantile_message(), "is not a dataset");
+    return status == PANTILE_E_NOT_FOUND || has_remains ? ABSENT : -1;
+}
+
 static bool run_job(bool (*run)(job *), const char *uri, const char *options) {
     job self = {.uri = uri};
     has_failed = false;

@@ -25,6 +25,9 @@ enum { ABSENT = 0 };
 
 void try_every_fault(const trial *self);
 
+/* For `inspect`, after a failed open. */
+int state_without_dataset(pantile_status status);
+
 /* Whether a collective call succeeded. All ranks must have one status and one message, which tells of the fault. */
 bool together(pantile_status status);
 /* Whether a local call succeeded on all ranks. */

@@ -3,11 +3,8 @@
 
 #include "lib/base/text.h"
 #include "lib/condition/decode.h"
+#include "tests/fuzz/target.h"
 #include "tests/harness.h"
-
-/* tests/fuzz/condition.c */
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-extern int64_t accepted_texts;
 
 static pt_condition condition;
 static pt_meaning meanings[2];
@@ -226,7 +223,7 @@ static void survives_random_text(void) {
         }
         LLVMFuzzerTestOneInput((const uint8_t *)text, strlen(text));
     }
-    CU_ASSERT(accepted_texts > 1000 && accepted_texts < 19000);
+    CU_ASSERT(fuzz_accepted > 1000 && fuzz_accepted < 19000);
 }
 
 int main(int argc, char **argv) {

@@ -170,7 +170,7 @@ static void survives_random_pages(void) {
         bytes[5] = 0;
         LLVMFuzzerTestOneInput(bytes, (size_t)size);
     }
-    CU_ASSERT(accepted_chunks > 300 && accepted_chunks < 20000);
+    CU_ASSERT(fuzz_accepted > 300 && fuzz_accepted < 20000);
 }
 
 int main(int argc, char **argv) {

@@ -72,7 +72,8 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *user) {
 }
 
 static bool keep_text(pt_reply *reply, const char *bytes, int64_t size) {
-    char *text = reply->size + size <= LONGEST_REPLY ? realloc(reply->text, (size_t)(reply->size + size + 1)) : NULL;
+    reply->is_too_long = reply->size + size > LONGEST_REPLY;
+    char *text = reply->is_too_long ? NULL : realloc(reply->text, (size_t)(reply->size + size + 1));
     if (!text) return false;
     memcpy(text + reply->size, bytes, (size_t)size);
     reply->text = text;

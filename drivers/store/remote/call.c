@@ -162,7 +162,9 @@ static bool judge_transport(pt_call *call, CURLcode result) {
                             "the server does not speak HTTP, or redirects to a less secure protocol");
     case CURLE_URL_MALFORMAT: return pt_call_fail(call, PT_E_ARGUMENT, "%s", words);
     case CURLE_TOO_MANY_REDIRECTS: return pt_call_fail(call, PT_E_IO, "%s", words);
-    case CURLE_WRITE_ERROR: return pt_call_fail(call, PT_E_LIMIT, "the server's reply is too long");
+    case CURLE_WRITE_ERROR:
+        return call->reply.is_too_long ? pt_call_fail(call, PT_E_LIMIT, "the server's reply is too long")
+                                       : pt_call_fail(call, PT_E_MEMORY, "out of memory");
     default: return pt_call_again(call, "%s", words);
     }
 }

@@ -22,6 +22,7 @@ typedef struct {
     char etag[PT_TAG_SIZE], generation[32], region[64], upload_mark[40];
     char *text; /* the body, where `take` did not get it; it ends in a zero byte */
     int64_t size;
+    bool is_too_long;
 } pt_reply;
 
 /* What differs between the kinds of call. Only `address` and `judge` are needed. */
