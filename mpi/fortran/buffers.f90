@@ -48,7 +48,7 @@ contains
     type(pantile_buffer), intent(in) :: buffer
     integer(int8), allocatable, target, intent(out) :: copy(:)
     type(c_ptr), intent(out) :: address
-    logical, pointer, contiguous :: logicals(:)
+    integer, pointer, contiguous :: logicals(:) ! those of a read may be undefined, which no logical may be
     integer(int64) :: i
     integer :: stat
     address = c_null_ptr
@@ -59,7 +59,7 @@ contains
     if (buffer%is_wide) then
       call c_f_pointer(address_of(buffer), logicals, [buffer%size])
       do i = 1, buffer%size
-        copy(i) = merge(1_int8, 0_int8, logicals(i))
+        copy(i) = merge(1_int8, 0_int8, logicals(i) /= 0)
       end do
     else
       call copy_bytes(buffer%bytes, copy)
