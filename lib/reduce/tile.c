@@ -24,6 +24,7 @@ typedef struct {
 static void widen_markers(reducer *r) {
     const pt_reduction *reduction = r->reduction;
     r->markers = reduction->markers;
+    r->real_marker[0][0] = NAN; /* which no cell equals */
     for (int i = 0; i < r->markers; i++) {
         const uint8_t *marker = reduction->marker[i].bytes;
         if (pt_type_is_whole(reduction->type)) pt_widen_whole(&r->whole_marker[i], marker, reduction->type, 1);
@@ -76,7 +77,7 @@ static void make_strips(reducer *r, const uint8_t *cells, int64_t count, pt_stri
     } else if (!r->markers && (type == PT_F32 || type == PT_F64)) {
         strips[0] = (pt_strip){type, cells, NULL, count};
     } else if (pt_fits_single(type)) {
-        r->kernels->singles(r->single, cells, type, r->markers ? (float)r->real_marker[0][0] : NAN, count);
+        r->kernels->singles(r->single, cells, type, (float)r->real_marker[0][0], count);
         for (int m = 1; m < r->markers; m++)
             r->kernels->singles(r->single, r->single, PT_F32, (float)r->real_marker[m][0], count);
         strips[0] = (pt_strip){PT_F32, r->single, NULL, count};
