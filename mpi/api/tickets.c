@@ -77,11 +77,6 @@ bool pt_ticket_read(pantile_dataset *dataset, const char *text, pt_error *err) {
     return ok || pt_fail_in(err, "cannot use the ticket");
 }
 
-bool pt_guest_refuse(const pantile_dataset *dataset, pt_error *err) {
-    return pt_fail(err, PT_E_ACCESS, "%s is open from a ticket, which allows only writes of whole shards",
-                   dataset->store->name);
-}
-
 bool pt_guest_check_permit(pantile_dataset *dataset, pt_error *err) {
     const pt_team *team = &dataset->context->engine.team;
     pt_store *store = dataset->store;

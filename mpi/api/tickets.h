@@ -8,7 +8,10 @@
 PT_MUST_USE bool pt_ticket_read(pantile_dataset *dataset, const char *ticket, pt_error *err);
 
 /* Always fails, for what a guest may not do. */
-bool pt_guest_refuse(const pantile_dataset *dataset, pt_error *err);
+static inline bool pt_guest_refuse(const pantile_dataset *dataset, pt_error *err) {
+    return pt_fail(err, PT_E_ACCESS, "%s is open from a ticket, which allows only writes of whole shards",
+                   dataset->store->name);
+}
 
 /* The rest are collective. */
 
