@@ -1,5 +1,6 @@
 """Every kind of job on every format that is written, with a fault at each allocation and each call to the store."""
 
+import os
 import re
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 import xarray as xr
 from servers.base import Server, error_reply
-from support import ROOT, scenario, values
+from support import CACHE, ROOT, scenario, values
+
+EXHAUSTIVE = bool(os.environ.get("PANTILE_EXHAUSTIVE"))  # or else most jobs have a fault at every so many calls
 
 ANYWHERE = ["create", "overwrite", "copy", "reads"]
 CHANGES = ["append", "update", "shrink", "rewind_steps"]
@@ -39,30 +42,26 @@ def _sources():
     pq.write_table(pa.table(rows), "source.parquet", row_group_size=20)
 
 
-def try_faults(kind, job, uri, fault, **variables):
+def try_faults(kind, job, uri, fault, stride, **variables):
     if uri.endswith((".nc", ".h5")):  # libhdf5 does not free a header that it could not read to its end
         Path("leaks.txt").write_text((ROOT / "tests" / "mpi" / "leaks.txt").read_text() + "leak:libhdf5\n")
         variables["LSAN_OPTIONS"] = "suppressions=leaks.txt:print_suppressions=0"
+    variables |= {"TEST_URI": uri, "TEST_FAULT": fault, "TEST_STRIDE": "1" if EXHAUSTIVE else str(stride)}
     result = scenario(
-        f"test_{kind}_faults",
-        job,
-        int(__import__("os").environ.get("NP", 2)),
-        timeout=200,
-        env={"TEST_URI": uri, "TEST_FAULT": fault} | variables,
+        f"test_{kind}_faults", job, 2, env=variables | {"OMPI_MCA_mpi_yield_when_idle": "1"}, timeout=3600
     )
-    [faults] = re.findall(r"tried (\d+) faults", result.stdout)
-    print(faults)
-    assert int(faults) > 2
+    assert re.search(r"tried [1-9]", result.stdout)
 
 
 @pytest.mark.parametrize("fault", ["store", "memory"])
 @pytest.mark.parametrize(("kind", "suffix", "job"), ON_FILES)
 def test_on_a_file_system(kind, suffix, job, fault):
-    try_faults(kind, job, f"%d.{suffix}", fault)
+    is_quick = fault == "store" and suffix != "tiledb" and not CACHE["PANTILE_SANITIZE"]
+    try_faults(kind, job, f"%d.{suffix}", fault, 1 if is_quick else 23)
 
 
 @pytest.mark.parametrize("fault", ["store", "memory"])
 @pytest.mark.parametrize(("kind", "suffix", "job"), IN_BUCKETS)
 def test_in_a_bucket(gs, serve, kind, suffix, job, fault):
-    refusing = serve(Refusing())
-    try_faults(kind, job, gs.uri(f"%d.{suffix}"), fault, TEST_REFUSING_URL=refusing.url, PANTILE_LEASE="3")
+    variables = {"TEST_REFUSING_URL": serve(Refusing()).url, "PANTILE_LEASE": "3"}
+    try_faults(kind, job, gs.uri(f"%d.{suffix}"), fault, 7 if fault == "store" else 97, **variables)

@@ -22,7 +22,7 @@ static void read_back(const publisher *p, const pt_document *document, bool is_w
     int64_t size = document->size + is_whole;
     pt_request get = {PT_GET, document->key, .size = size, .data = malloc((size_t)size)};
     outcome->undecided = !get.data || !run(p, &get, 1, &ignored);
-    outcome->stands = !outcome->undecided && get.moved == document->size &&
+    outcome->stands = !outcome->undecided && get.found && get.moved == document->size &&
                       !memcmp(get.data, document->bytes, (size_t)document->size);
     free(get.data);
 }

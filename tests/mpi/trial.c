@@ -122,7 +122,7 @@ static bool try_fault(const trial *self, const char *uri, int failing_rank, long
 
 void try_every_fault(const trial *self) {
     static int datasets;
-    const char *pattern = getenv("TEST_URI"), *fault = getenv("TEST_FAULT");
+    const char *pattern = getenv("TEST_URI"), *fault = getenv("TEST_FAULT"), *stride = getenv("TEST_STRIDE");
     if (!pattern || !fault) abort();
     kind = strcmp(fault, "memory") ? FAULT_STORE : FAULT_MEMORY;
     pt_team_join(&team, MPI_COMM_WORLD);
@@ -130,7 +130,7 @@ void try_every_fault(const trial *self) {
     char uri[200] = "";
     long faults = 0;
     for (int failing_rank = 0; failing_rank < ranks; failing_rank++) {
-        for (long calls_before = 0;; calls_before++, faults++) {
+        for (long calls_before = 0;; calls_before += stride ? strtol(stride, NULL, 10) : 1, faults++) {
             if (!self->only_reads || !*uri) {
                 snprintf(uri, sizeof uri, pattern, datasets++);
                 EXPECT(!self->prepare || run_job(self->prepare, uri, "io_threads=0"));

@@ -1,5 +1,6 @@
 /* Runs a whole job again and again, from pantile_init to pantile_finalize, with a fault at each of its calls in turn,
- * on each rank in turn. TEST_FAULT is "memory" or "store". TEST_URI has a %d, as each trial takes a new dataset. */
+ * on each rank in turn. TEST_FAULT is "memory" or "store". TEST_URI has a %d, as each trial takes a new dataset.
+ * TEST_STRIDE takes only every so many calls. */
 #ifndef TEST_TRIAL_H
 #define TEST_TRIAL_H
 
