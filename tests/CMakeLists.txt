@@ -30,6 +30,7 @@ foreach(name condition credentials dataset frames pages parquet_footer replies w
     add_dependencies(fuzz_targets fuzz_${name})
   endif()
 endforeach()
+target_link_options(fuzz_dataset PRIVATE -Wl,--wrap=pt_store_open)
 if(TARGET fuzz_replies)
   target_link_options(fuzz_replies PRIVATE -Wl,--wrap=curl_multi_add_handle,--wrap=curl_multi_wait,--wrap=pt_now,--wrap=nanosleep)
 endif()
