@@ -12,10 +12,8 @@ static void damage(uint8_t *bytes, int64_t size, uint64_t *state) {
                                            "999999999999"};
     int64_t at = test_between(state, 0, size - 1), way = test_between(state, 0, 7);
     const char *extreme = extremes[test_between(state, 0, PT_COUNT(extremes) - 1)];
-    if (way == 0)
-        memcpy(bytes + at, extreme, (size_t)pt_min((int64_t)strlen(extreme), size - at));
-    else
-        bytes[at] ^= (uint8_t)(way % 2 ? test_between(state, 1, 255) : 1 << test_between(state, 0, 7));
+    while (way == 0 && *extreme && at < size) bytes[at++] = (uint8_t)*extreme++;
+    if (way > 0) bytes[at] ^= (uint8_t)(way % 2 ? test_between(state, 1, 255) : 1 << test_between(state, 0, 7));
 }
 
 /* In memory of just its size, so that a read past it is seen. */

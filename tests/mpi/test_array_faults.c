@@ -36,16 +36,22 @@ static bool append_step(job *self, pantile_dataset *dataset, pantile_array *arra
     return move(self, array, pantile_array_length(array, 0), 1, 0, true) && together(pantile_commit(dataset));
 }
 
+static bool append_two(job *self, pantile_dataset *dataset, pantile_array *array) {
+    bool ok = append_step(self, dataset, array);
+    return ok && append_step(self, dataset, array);
+}
+
+/* With 0 steps the array grows, to two. */
 static bool make(job *self, pantile_mode mode, int64_t steps, int64_t offset) {
     static const char *const names[] = {"time", "y", "x"};
     pantile_dataset *dataset;
     pantile_array *array;
-    return together(pantile_open(self->io, self->uri, mode, NULL, &dataset)) &&
-           together(pantile_define(dataset, "u", PANTILE_F64, 3, (int64_t[]){steps, ROWS, COLUMNS}, names,
-                                   tiles_of(self), &array)) &&
-           (is(self, ".npy") || together(pantile_set_text(dataset, "u", "units", "K"))) &&
-           (steps ? move(self, array, 0, steps, offset, false) && together(pantile_commit(dataset))
-                  : append_step(self, dataset, array) && append_step(self, dataset, array));
+    bool ok = together(pantile_open(self->io, self->uri, mode, NULL, &dataset)) &&
+              together(pantile_define(dataset, "u", PANTILE_F64, 3, (int64_t[]){steps, ROWS, COLUMNS}, names,
+                                      tiles_of(self), &array)) &&
+              (is(self, ".npy") || together(pantile_set_text(dataset, "u", "units", "K")));
+    if (steps) return ok && move(self, array, 0, steps, offset, false) && together(pantile_commit(dataset));
+    return ok && append_two(self, dataset, array);
 }
 
 static bool make_two_steps(job *self) {
@@ -108,8 +114,8 @@ static bool run_background(job *self) {
     pantile_dataset *dataset;
     pantile_array *array;
     return together(pantile_open(self->io, self->uri, PANTILE_UPDATE, "background=on", &dataset)) &&
-           alone(pantile_find(dataset, NULL, &array)) && append_step(self, dataset, array) &&
-           append_step(self, dataset, array) && together(pantile_wait(dataset));
+           alone(pantile_find(dataset, NULL, &array)) && append_two(self, dataset, array) &&
+           together(pantile_wait(dataset));
 }
 
 static void background(void) {

@@ -25,7 +25,7 @@ static bool is_zarr(const job *self) {
 static bool find_columns(const job *self, table *found) {
     static const char *const names[] = {"id", "name", "track"};
     found->count = is_zarr(self) ? 2 : 3; /* Zarr has no lists */
-    for (int i = 0; i < found->count; i++)
+    for (int i = 0; i < pt_min(found->count, PT_COUNT(names)); i++)
         if (!alone(pantile_find(found->dataset, names[i], &found->columns[i]))) return false;
     return true;
 }
