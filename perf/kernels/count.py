@@ -98,7 +98,8 @@ def compile_kernels(tree: Path, families: list[str]) -> list[str]:
 def link_family(tree: Path, family: str, libraries: list[str]) -> Path:
     """Today's program gives both sides one input. A tree whose interfaces it does not fit may have its own."""
     program, failures = tree / "build" / family, []
-    helpers = [tree / "tests/fuzz/pages.c"] if family == "lists" else []
+    fuzz = tree / "tests" / "fuzz"
+    helpers = [fuzz / "pages.c", *fuzz.glob("target.c")] if family == "lists" else []  # older trees lack the second
     flags = ["-O2", "-D_GNU_SOURCE", "-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"]
     for folder in [HERE, tree / HERE.relative_to(ROOT)]:
         try:
