@@ -53,7 +53,7 @@ def running(program, *words, ranks=0, mpirun=(), env=None):
             process.kill()
 
 
-def finish(process, status=0, timeout=600):
+def finish(process, status=0, timeout=300):
     """Waits for a process, and checks its exit status. A status of None is any failure."""
     stdout, stderr = process.communicate(timeout=timeout)
     as_expected = process.returncode != 0 if status is None else process.returncode == status
@@ -63,7 +63,7 @@ def finish(process, status=0, timeout=600):
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
-def launch(program, *words, status=0, timeout=600, **options):
+def launch(program, *words, status=0, timeout=300, **options):
     with running(program, *words, **options) as process:
         return finish(process, status, timeout)
 

@@ -19,7 +19,8 @@ from support import MPICH, assert_same, pantile, scenario, stored, tree, values
 def test_random_shapes_tiles_layouts_and_budgets(ranks, first, end):
     if MPICH and ranks > len(os.sched_getaffinity(0)):  # its blocking calls spin, so each costs a time slice
         end = first + (end - first) // 5
-    scenario("test_random", "random_operations", ranks, env={"FIRST_SEED": str(first), "END_SEED": str(end)})
+    seeds = {"FIRST_SEED": str(first), "END_SEED": str(end)}
+    scenario("test_random", "random_operations", ranks, env=seeds, timeout=600)  # minutes under TSan on a busy machine
     for seed in range(first, end):
         [path] = [path for path in Path().glob(f"seed{seed}.*") if path.suffix != ".model"]
         cells = stored(path / "group" / "v" if (path / "group").exists() else path)

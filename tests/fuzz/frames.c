@@ -35,11 +35,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     pt_bytes stored = {bytes + HEADER, (int64_t)size - HEADER};
     bool sound = decode(&pt_portable_kernels, chain, count, stored, expected);
     const pt_kernels *kernels;
-    for (int i = 0; (kernels = pt_kernels_at(i)); i++)
-        if (kernels != &pt_portable_kernels && decode(kernels, chain, count, stored, plain))
-            fuzz_require(!sound || !memcmp(plain, expected, 4 * (size_t)count));
-        else
-            fuzz_require(!sound || kernels == &pt_portable_kernels);
+    for (int i = 0; (kernels = pt_kernels_at(i)); i++) {
+        if (kernels == &pt_portable_kernels) continue;
+        bool agrees = decode(kernels, chain, count, stored, plain) && !memcmp(plain, expected, 4 * (size_t)count);
+        fuzz_require(agrees || !sound);
+    }
     fuzz_accepted += sound;
     return 0;
 }

@@ -112,7 +112,8 @@ static bool try_fault(const trial *self, const char *uri, int failing_rank, long
     require(open_files() == files, "all files are closed");
     require(succeeded || has_come, "only the fault fails the job");
 
-    int state = state_of(self, uri), least = self->replaces && strstr(uri, "://") ? ABSENT : self->before;
+    bool is_folder_in_bucket = strstr(uri, "://") && (strstr(uri, ".zarr") || strstr(uri, ".tiledb"));
+    int state = state_of(self, uri), least = self->replaces && is_folder_in_bucket ? ABSENT : self->before;
     require(state >= (succeeded ? self->after : least) && state <= self->after, "the dataset is whole");
     if (state <= self->before && !succeeded && !self->only_reads)
         require(run_job(self->run, uri, NULL) && state_of(self, uri) == self->after, "a rerun succeeds");

@@ -18,7 +18,7 @@ typedef struct {
     /* Which state the dataset is in: below 0 for none that is allowed. */
     int (*inspect)(job *self);
     int before, after; /* and a failed job may leave any state between them */
-    bool replaces;     /* in a bucket, the old dataset then goes first */
+    bool replaces;     /* in a bucket, an old dataset of many objects then goes first */
     bool only_reads;
 } trial;
 
