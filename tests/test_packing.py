@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import tiledb
+from readers import from_hdf5
 from servers import faults
 from support import MPICH, assert_same, pantile, refusal, sample, scenario, stored, totals, values
 
@@ -14,16 +15,11 @@ def run(name, uri, ranks, **variables):
     scenario("test_packing", name, ranks, env={"TEST_URI": uri} | variables, timeout=120)
 
 
-def cells_of(path, name="u"):
-    with h5py.File(path) as file:
-        return file[name][...]
-
-
 @pytest.mark.threaded
 @pytest.mark.parametrize("per_node", ["auto", "1"])
 def test_steps_in_a_file(per_node):
     run("five_steps_and_one_that_is_dropped", "a.h5", 3, PANTILE_WRITERS_PER_NODE=per_node)
-    assert_same(cells_of("a.h5"), values(5, 700, 1024))
+    assert_same(from_hdf5("a.h5", "u"), values(5, 700, 1024))
     assert os.listdir() == ["a.h5"]
 
 
@@ -31,7 +27,7 @@ def test_steps_in_a_file(per_node):
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_steps_in_a_bucket(bucket, ranks):
     run("five_steps_and_one_that_is_dropped", bucket.uri("a.nc"), ranks)
-    assert_same(cells_of(bucket.download("a.nc")), values(5, 700, 1024))
+    assert_same(from_hdf5(bucket.download("a.nc"), "u"), values(5, 700, 1024))
     assert (bucket.keys(), bucket.open_uploads()) == (["a.nc"], [])
     assert bucket.server.seen("PUT .*partNumber=1&")[0] in bucket.server.seen("PUT .*partNumber")[-2:]
 
@@ -39,24 +35,24 @@ def test_steps_in_a_bucket(bucket, ranks):
 def test_failed_part_loses_no_committed_step(s3):
     s3.server.on("PUT .*partNumber=3&", faults.denied, times=1)
     run("failed_part_and_rollback", s3.uri("a.h5"), 3)
-    assert_same(cells_of(s3.download("a.h5")), values(5, 700, 1024))
+    assert_same(from_hdf5(s3.download("a.h5"), "u"), values(5, 700, 1024))
 
 
 def test_what_a_bucket_cannot_do(s3):
     run("what_a_bucket_cannot_do", s3.uri("a.h5"), 2)
-    assert_same(cells_of(s3.download("a.h5")), values(1, 700, 1024))
+    assert_same(from_hdf5(s3.download("a.h5"), "u"), values(1, 700, 1024))
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_chunks_that_are_not_committed(ranks):
     run("chunks_that_are_not_committed", "a.h5", ranks)
-    assert_same(cells_of("a.h5"), values(4, 700, 1024))
+    assert_same(from_hdf5("a.h5", "u"), values(4, 700, 1024))
 
 
 def test_batch_of_several_formats():
     run("batch_of_several_formats", "", 3)
     for name in "uv":
-        for cells in [cells_of("a.h5", name), stored(f"a.zarr/{name}"), cells_of("b.nc", name)]:
+        for cells in [from_hdf5("a.h5", name), stored(f"a.zarr/{name}"), from_hdf5("b.nc", name)]:
             assert_same(cells, values(1, 700, 1024))
 
 
@@ -66,7 +62,7 @@ def test_copy_to_a_failing_bucket(s3, ranks, memory):
     np.save("in.npy", cells)
     s3.server.on("PUT .*partNumber", faults.at_random(0.2, faults.slow_down, faults.reset))
     pantile("copy", "in.npy", s3.uri("a.h5"), "--memory", memory, ranks=ranks)
-    assert_same(cells_of(s3.download("a.h5"), "value"), cells)
+    assert_same(from_hdf5(s3.download("a.h5"), "value"), cells)
     assert len(s3.get("a.h5")) < 1.01 * cells.nbytes
 
 
