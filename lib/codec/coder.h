@@ -19,6 +19,7 @@ typedef struct {
     uint8_t *decode_scratch, *encode_scratch;
     struct ZSTD_DCtx_s *zstd_decoder;
     struct ZSTD_CCtx_s *zstd_encoder;
+    struct pt_unzstd *fast_zstd_decoder;
     struct libdeflate_decompressor *inflater;
     struct pt_inflater *fast_inflater;
     struct libdeflate_compressor *deflater;

@@ -3,15 +3,14 @@
 
 #include <zstd.h>
 
+#include "lib/codec/entropy_streams.h"
 #include "lib/codec/framing.h"
-#include "lib/codec/literals.h"
+#include "lib/codec/shuffled.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define WIDE __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,bmi2")))
-
-enum { STREAMS = 4, SYMBOLS = 256, LONGEST = 11, VECTOR = 64, WORD = 8, LENGTH_SHIFT = 12 };
+enum { STREAMS = 4, SYMBOLS = PT_BYTE_VALUES, LONGEST = PT_LONGEST_LITERAL, VECTOR = 32 };
 enum { ACCURACY = PT_FSE_ACCURACY, STATES = PT_FSE_STATES, LONGEST_TREE = 128 }; /* of the weights, and their bytes */
 enum { BLOCK_HEADER = 3, SECTION_HEADER = 5, JUMP_TABLE = 6, HEADERS_ROOM = 512 };
 enum { SHORTEST_PLANE = 64 << 10, GLANCE = 8 << 10, SAMPLE_STEP = 7 };
@@ -20,50 +19,55 @@ typedef struct {
     uint8_t lengths[SYMBOLS];
     int longest;
     int64_t expected; /* bytes of the block's streams, going by the sample */
-    /* The bytes of a symbol's entry: its code, and above LENGTH_SHIFT that one's length. */
-    _Alignas(VECTOR) uint8_t low[SYMBOLS], high[SYMBOLS];
+    pt_literal_codes codes;
 } block_code;
 
-WIDE static inline __m512i look_up(const uint8_t table[SYMBOLS], __m512i bytes) {
-    const __m512i *parts = (const void *)table;
-    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), _mm512_permutex2var_epi8(parts[0], bytes, parts[1]),
-                                  _mm512_permutex2var_epi8(parts[2], bytes, parts[3]));
+/* A set has a bit for each byte: one half for each value of its top bit, a place for its low four, and a bit for the
+ * rest. Gives a bit for each of the bytes that it lacks. */
+PT_WIDE static inline uint32_t find_strangers(const uint8_t set[2][16], const uint8_t *at) {
+    __m256i bytes = _mm256_loadu_si256((const void *)at), flipped = _mm256_xor_si256(bytes, _mm256_set1_epi8(INT8_MIN));
+    __m256i lower = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)set[0]));
+    __m256i upper = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)set[1]));
+    __m256i places = _mm256_or_si256(_mm256_shuffle_epi8(lower, bytes), _mm256_shuffle_epi8(upper, flipped));
+    __m256i bits = _mm256_shuffle_epi8(_mm256_set1_epi64x((int64_t)0x8040201008040201),
+                                       _mm256_and_si256(_mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(7)));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_and_si256(places, bits), _mm256_setzero_si256()));
+}
+
+static void enter(uint8_t set[2][16], int byte) {
+    set[byte >> 7][byte & 15] |= (uint8_t)(1 << (byte >> 4 & 7));
 }
 
 /* Estimates from a sample. A byte that only occurs outside it counts once. */
-WIDE static void count_symbols(pt_bytes block, uint32_t counts[SYMBOLS]) {
-    uint32_t halves[2][SYMBOLS] = {{0}};
-    for (int64_t at = 0; at + SAMPLE_STEP < block.size; at += 2 * (int64_t)SAMPLE_STEP) {
-        halves[0][block.bytes[at]]++;
-        halves[1][block.bytes[at + SAMPLE_STEP]]++;
-    }
-    _Alignas(VECTOR) uint8_t unseen[SYMBOLS];
+PT_WIDE static void count_symbols(pt_bytes block, uint32_t counts[SYMBOLS]) {
+    enum { PARTS = 4 }; /* so that neighbours, which are often alike, do not wait for each other */
+    uint32_t parts[PARTS][SYMBOLS] = {{0}};
+    for (int64_t at = 0; at + (int64_t)PARTS * SAMPLE_STEP <= block.size; at += (int64_t)PARTS * SAMPLE_STEP)
+        for (int i = 0; i < PARTS; i++) parts[i][block.bytes[at + i * SAMPLE_STEP]]++;
+    uint8_t seen[2][16] = {{0}};
     for (int i = 0; i < SYMBOLS; i++) {
-        counts[i] = SAMPLE_STEP * (halves[0][i] + halves[1][i]);
-        unseen[i] = counts[i] ? 0 : 0x80;
+        counts[i] = SAMPLE_STEP * (parts[0][i] + parts[1][i] + parts[2][i] + parts[3][i]);
+        if (counts[i]) enter(seen, i);
     }
     for (int64_t at = 0; at < block.size; at += VECTOR) {
         const uint8_t *bytes = block.bytes + pt_min(at, block.size - VECTOR);
-        for (uint64_t news = _mm512_movepi8_mask(look_up(unseen, _mm512_loadu_si512(bytes))); news; news &= news - 1) {
-            counts[bytes[__builtin_ctzll(news)]] = 1;
-            unseen[bytes[__builtin_ctzll(news)]] = 0;
+        for (uint32_t news = find_strangers((const uint8_t(*)[16])seen, bytes); news; news &= news - 1) {
+            counts[bytes[__builtin_ctz(news)]] = 1;
+            enter(seen, bytes[__builtin_ctz(news)]);
         }
     }
 }
 
 /* Those that occur, from the rarest, each as its count times 256 plus itself. Returns how many they are. */
-WIDE static int sort_symbols(const uint32_t counts[SYMBOLS], uint32_t sorted[SYMBOLS]) {
-    uint32_t keys[SYMBOLS];
-    memset(keys, 0xff, sizeof keys);
+PT_WIDE static int sort_symbols(const uint32_t counts[SYMBOLS], uint32_t sorted[SYMBOLS]) {
+    int32_t keys[SYMBOLS];
     int used = 0;
     for (unsigned i = 0; i < SYMBOLS; i++)
-        if (counts[i]) keys[used++] = counts[i] << 8 | i;
+        if (counts[i]) keys[used++] = (int32_t)(counts[i] << 8 | i);
     for (int i = 0; i < used; i++) {
         int rank = 0;
-        for (int k = 0; k < used; k += VECTOR / 4)
-            rank += __builtin_popcount(
-                _mm512_cmplt_epu32_mask(_mm512_loadu_si512(keys + k), _mm512_set1_epi32((int)keys[i])));
-        sorted[rank] = keys[i];
+        for (int k = 0; k < used; k++) rank += keys[k] < keys[i];
+        sorted[rank] = (uint32_t)keys[i];
     }
     return used;
 }
@@ -102,10 +106,10 @@ static bool make_code(pt_bytes block, block_code *code) {
     int with_length[LONGEST + 1] = {0}, next[LONGEST + 1] = {0};
     count_symbols(block, counts);
     int used = sort_symbols(counts, sorted);
+    *code = (block_code){.longest = 0};
     if (used < 3) return false;
     count_lengths(sorted, used, with_length);
     fit_lengths(with_length);
-    *code = (block_code){.longest = 0};
     int64_t bits = 0;
     for (int length = LONGEST, rank = 0, start = 0; length > 0; length--) {
         if (!code->longest && with_length[length]) code->longest = length;
@@ -116,11 +120,8 @@ static bool make_code(pt_bytes block, block_code *code) {
             bits += (int64_t)(sorted[rank] >> 8) * length;
         }
     }
-    for (int i = 0; i < SYMBOLS; i++) {
-        int length = code->lengths[i], entry = length ? next[length]++ | length << LENGTH_SHIFT : 0;
-        code->low[i] = (uint8_t)entry;
-        code->high[i] = (uint8_t)(entry >> 8);
-    }
+    for (int i = 0; i < SYMBOLS; i++)
+        pt_set_literal_code(&code->codes, i, code->lengths[i] ? next[code->lengths[i]]++ : 0, code->lengths[i]);
     code->expected = bits / 8;
     return code->expected < block.size - block.size / 8;
 }
@@ -157,7 +158,7 @@ static uint8_t *put_weights(pt_bit_writer out, const uint8_t *weights, int count
     return pt_end_bits(&out);
 }
 
-/* This and the next two return the end of what they wrote, or NULL where it does not fit. */
+/* This and the next return the end of what they wrote, or NULL where it does not fit. */
 static uint8_t *put_tree(uint8_t *at, const block_code *code) {
     uint8_t weights[SYMBOLS];
     int count = 0, shares[LONGEST + 1]; /* the last symbol's weight is implied */
@@ -172,56 +173,15 @@ static uint8_t *put_tree(uint8_t *at, const block_code *code) {
     return end - at <= LONGEST_TREE ? end : NULL;
 }
 
-/* Joins each four of 32 entries into one run of bits. */
-WIDE static inline void join_codes(__m512i entries, uint64_t runs[WORD], uint64_t lengths[WORD]) {
-    __m512i codes = _mm512_and_si512(entries, _mm512_set1_epi16((1 << LENGTH_SHIFT) - 1));
-    __m512i bits = _mm512_srli_epi16(entries, LENGTH_SHIFT), half = _mm512_set1_epi32(UINT16_MAX);
-    codes = _mm512_or_si512(_mm512_and_si512(codes, half),
-                            _mm512_sllv_epi32(_mm512_srli_epi32(codes, 16), _mm512_and_si512(bits, half)));
-    __m512i pairs = _mm512_madd_epi16(bits, _mm512_set1_epi16(1));
-    half = _mm512_set1_epi64(UINT32_MAX);
-    codes = _mm512_or_si512(_mm512_and_si512(codes, half),
-                            _mm512_sllv_epi64(_mm512_srli_epi64(codes, 32), _mm512_and_si512(pairs, half)));
-    _mm512_storeu_si512(runs, codes);
-    _mm512_storeu_si512(lengths, _mm512_sad_epu8(bits, _mm512_setzero_si512()));
-}
-
-/* The last symbol comes first. */
-WIDE static uint8_t *put_stream(uint8_t *at, const uint8_t *limit, const block_code *code, pt_bytes symbols) {
-    enum { BATCH = 8, RUNS = VECTOR / 4 }; /* vectors at a time, and the runs of each */
-    uint8_t order[VECTOR];                 /* backwards, once the halves of each 16 have been unpacked */
-    for (int i = 0; i < VECTOR; i++) order[i] = (uint8_t)(VECTOR - 1 - (i / 16 * 8 + i % 8 + i % 16 / 8 * 32));
-    pt_bit_writer out = {.at = at};
-    for (int64_t left = symbols.size; left > 0;) {
-        if (limit - out.at < BATCH * VECTOR * LONGEST / 8 + 2 * WORD) return NULL;
-        uint64_t runs[BATCH * RUNS], lengths[BATCH * RUNS];
-        int count = 0;
-        for (; count < PT_COUNT(runs) && left > 0; count += RUNS, left -= VECTOR) {
-            /* Before the stream's start there are entries of no bits. */
-            int some = (int)pt_min(left, VECTOR);
-            __m512i bytes = _mm512_maskz_loadu_epi8(~0ULL >> (VECTOR - some), symbols.bytes + left - some);
-            __m512i places = _mm512_sub_epi8(_mm512_loadu_si512(order), _mm512_set1_epi8((char)(VECTOR - some)));
-            __mmask64 present = ~_mm512_movepi8_mask(places);
-            bytes = _mm512_permutexvar_epi8(places, bytes);
-            __m512i low = _mm512_maskz_mov_epi8(present, look_up(code->low, bytes));
-            __m512i high = _mm512_maskz_mov_epi8(present, look_up(code->high, bytes));
-            join_codes(_mm512_unpacklo_epi8(low, high), runs + count, lengths + count);
-            join_codes(_mm512_unpackhi_epi8(low, high), runs + count + WORD, lengths + count + WORD);
-        }
-#pragma GCC unroll 8
-        for (int i = 0; i < count; i++) pt_put_bits(&out, runs[i], lengths[i]);
-    }
-    return pt_end_bits(&out);
-}
-
-static uint8_t *put_block(uint8_t *start, const uint8_t *limit, const block_code *code, pt_bytes block, bool last) {
+static uint8_t *put_block(pt_stream_writer put_stream, uint8_t *start, const uint8_t *limit, const block_code *code,
+                          pt_bytes block, bool last) {
     if (limit - start < HEADERS_ROOM) return NULL;
     uint8_t *section = start + BLOCK_HEADER + SECTION_HEADER, *jumps = put_tree(section, code);
     if (!jumps) return NULL;
     uint8_t *at = jumps + JUMP_TABLE;
     for (int64_t i = 0, each = pt_divide_up(block.size, STREAMS); i < STREAMS; i++) {
-        uint8_t *end =
-            put_stream(at, limit, code, (pt_bytes){block.bytes + i * each, pt_min(each, block.size - i * each)});
+        uint8_t *end = put_stream(at, limit, &code->codes,
+                                  (pt_bytes){block.bytes + i * each, pt_min(each, block.size - i * each)});
         if (!end) return NULL;
         if (i < STREAMS - 1) memcpy(jumps + 2 * i, &(uint16_t){(uint16_t)(end - at)}, 2);
         at = end;
@@ -234,17 +194,39 @@ static uint8_t *put_block(uint8_t *start, const uint8_t *limit, const block_code
     return at;
 }
 
+static pt_bytes block_at(pt_bytes plane, int64_t index, int64_t blocks) {
+    int64_t first = pt_share_start(plane.size, index, blocks);
+    return (pt_bytes){plane.bytes + first, pt_share_start(plane.size, index + 1, blocks) - first};
+}
+
+/* Whether no block would gain from a code. `code` is the first one's. */
+static bool is_flat(pt_bytes plane, int64_t blocks, block_code *code) {
+    for (int64_t i = 0; i < blocks; i++) {
+        pt_bytes block = block_at(plane, i, blocks);
+        if (i > 0) make_code(block, code);
+        if (code->expected < pt_worthwhile_size(block.size)) return false;
+    }
+    return true;
+}
+
 /* False where libzstd has to do it. The cheap checks come first. */
 static bool code_literals(const pt_coder *coder, pt_bytes plane, pt_output *out) {
     if (out->size < GLANCE || pt_has_repeats(coder, (pt_bytes){plane.bytes + plane.size / 2, GLANCE}, *out))
         return false;
+    int64_t blocks = pt_divide_up(plane.size, ZSTD_BLOCKSIZE_MAX);
+    block_code code;
+    bool gains = make_code(block_at(plane, 0, blocks), &code);
+    bool cannot_fit = !gains && out->size <= pt_worthwhile_size(plane.size) && is_flat(plane, blocks, &code);
+    if (!(gains || cannot_fit) || pt_has_repeats(coder, plane, *out)) return false;
+    if (cannot_fit) {
+        out->size = 0;
+        return true;
+    }
     uint8_t *at = out->bytes + PT_FRAME_HEADER;
-    for (int64_t i = 0, blocks = pt_divide_up(plane.size, ZSTD_BLOCKSIZE_MAX); at && i < blocks; i++) {
-        int64_t first = pt_share_start(plane.size, i, blocks);
-        pt_bytes block = {plane.bytes + first, pt_share_start(plane.size, i + 1, blocks) - first};
-        block_code code;
-        if (!make_code(block, &code) || (i == 0 && pt_has_repeats(coder, plane, *out))) return false;
-        at = put_block(at, out->bytes + out->size, &code, block, i == blocks - 1);
+    for (int64_t i = 0; at && i < blocks; i++) {
+        pt_bytes block = block_at(plane, i, blocks);
+        if (i > 0 && !make_code(block, &code)) return false;
+        at = put_block(pt_stream_writer_for(coder->kernels), at, out->bytes + out->size, &code, block, i == blocks - 1);
     }
     if (!at) return false;
     pt_put_frame_header(out->bytes, plane.size);
@@ -255,7 +237,7 @@ static bool code_literals(const pt_coder *coder, pt_bytes plane, pt_output *out)
 
 bool pt_plane_encode(pt_coder *coder, const pt_codec *codec, pt_bytes plane, pt_output *out, pt_error *err) {
 #ifdef __x86_64__
-    if (codec->level == 1 && !codec->checksum && plane.size >= SHORTEST_PLANE && pt_literals_run(coder->kernels)) {
+    if (codec->level == 1 && !codec->checksum && plane.size >= SHORTEST_PLANE && pt_own_coders_run(coder->kernels)) {
         if (!pt_zstd_begin(coder, codec, true, err)) return false;
         if (code_literals(coder, plane, out)) return true;
     }

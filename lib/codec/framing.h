@@ -1,10 +1,32 @@
-/* Parts of zstd's format (RFC 8878), for the encoders of byte planes that write it themselves. */
+/* Parts of zstd's format (RFC 8878), for the coders that read or write it themselves. */
 #ifndef PT_FRAMING_H
 #define PT_FRAMING_H
 
 #include "lib/codec/steps.h"
 
 enum { PT_FRAME_HEADER = 9, PT_FSE_ACCURACY = 6, PT_FSE_STATES = 1 << PT_FSE_ACCURACY };
+
+/* How a sequence's literal length, offset and match length less three are coded, in this order. */
+enum { PT_LITERAL_LENGTH, PT_OFFSET, PT_MATCH_LENGTH, PT_SEQUENCE_FIELDS };
+enum { PT_FSE_SYMBOLS = 53 };
+
+typedef struct {
+    int symbols, most_accuracy;
+    int predefined_symbols, predefined_accuracy, predefined_shares[PT_FSE_SYMBOLS];
+    /* Of lengths: the symbols below `plain` are their own values. Each later one has the values from its step to the
+     * next, told apart by extra bits. */
+    uint32_t plain, steps[PT_FSE_SYMBOLS];
+} pt_sequence_field;
+
+extern const pt_sequence_field pt_sequence_fields[PT_SEQUENCE_FIELDS];
+
+static inline uint32_t pt_least_length(const pt_sequence_field *field, uint32_t symbol) {
+    return symbol < field->plain ? symbol : field->steps[symbol - field->plain];
+}
+
+static inline int pt_extra_bits(const pt_sequence_field *field, uint32_t symbol) {
+    return __builtin_ctz(pt_least_length(field, symbol + 1) - pt_least_length(field, symbol));
+}
 
 void pt_put_frame_header(uint8_t *at, int64_t content_size);
 

@@ -243,18 +243,9 @@ bool pt_inflate(inflater *z, const pt_kernels *kernels, pt_codec_kind kind, pt_b
     out->size = z->player.size;
     return true;
 }
-
-bool pt_inflate_runs(const pt_kernels *kernels) {
-    return kernels != &pt_portable_kernels && __builtin_cpu_supports("bmi2");
-}
 #else
 bool pt_inflate(inflater *z, const pt_kernels *kernels, pt_codec_kind kind, pt_bytes in, pt_output *out) {
     (void)z, (void)kernels, (void)kind, (void)in, (void)out;
-    return false;
-}
-
-bool pt_inflate_runs(const pt_kernels *kernels) {
-    (void)kernels;
     return false;
 }
 #endif

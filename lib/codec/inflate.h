@@ -7,9 +7,6 @@
 /* Of the memory that it works in. */
 extern const int64_t pt_inflater_size;
 
-/* Whether it goes with these kernels, on this processor. */
-bool pt_inflate_runs(const pt_kernels *kernels);
-
 /* Short streams do not repay its tables. Those that shrink a lot are long matches, which libdeflate copies as fast. */
 static inline bool pt_inflate_pays(int64_t stored, int64_t decoded) {
     return stored >= 8 * PT_KIB && decoded <= 3 * stored;

@@ -24,35 +24,21 @@ enum { BLOCK_HEADER = 3, SECTION_HEADER = 3, SHORTEST_MATCH = 3, DIRECT = 128 };
 typedef struct {
     pt_fse_code fse;
     uint32_t base[PT_FSE_STATES];
-    const uint8_t *extra_bits;
-    uint8_t symbol_of[DIRECT];
+    uint8_t extra_bits[PT_FSE_STATES], symbol_of[DIRECT];
     int first_power; /* the symbol of DIRECT, from which on each takes a power of two */
 } length_code;
 
-static void build(length_code *code, const int *shares, const uint8_t *extra_bits, int symbols) {
-    pt_fse_build(&code->fse, shares, symbols);
-    code->extra_bits = extra_bits;
-    uint32_t length = 0;
-    for (int symbol = 0; symbol < symbols; length += 1U << extra_bits[symbol++]) {
-        code->base[symbol] = length;
-        if (length < DIRECT) memset(code->symbol_of + length, symbol, (size_t)1 << extra_bits[symbol]);
-        if (length == DIRECT) code->first_power = symbol;
+static void build(length_code *code, const pt_sequence_field *field) {
+    pt_fse_build(&code->fse, field->predefined_shares, field->symbols);
+    for (uint32_t symbol = 0; symbol < (uint32_t)field->symbols; symbol++) {
+        uint32_t length = code->base[symbol] = pt_least_length(field, symbol);
+        code->extra_bits[symbol] = (uint8_t)pt_extra_bits(field, symbol);
+        if (length < DIRECT) memset(code->symbol_of + length, (int)symbol, (size_t)1 << code->extra_bits[symbol]);
+        if (length == DIRECT) code->first_power = (int)symbol;
     }
 }
 
 enum { MATCH, LITERALS, LENGTHS }; /* in the order in which their states are written */
-
-static void build_codes(length_code codes[LENGTHS]) {
-    static const int literal_shares[] = {4, 3, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 1, 1,  1,  2,  2,
-                                         2, 2, 2, 2, 2, 2, 2, 3, 2, 1, 1, 1, 1, 1, -1, -1, -1, -1};
-    static const uint8_t literal_bits[] = {[16] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
-    static const uint8_t match_bits[] = {[32] = 1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
-    int match_shares[PT_COUNT(match_bits)] = {1, 4, 3};
-    for (int symbol = 3; symbol < PT_COUNT(match_bits); symbol++)
-        match_shares[symbol] = symbol < 9 ? 2 : symbol < 46 ? 1 : -1;
-    build(&codes[LITERALS], literal_shares, literal_bits, PT_COUNT(literal_bits));
-    build(&codes[MATCH], match_shares, match_bits, PT_COUNT(match_bits));
-}
 
 static inline int symbol_of(const length_code *code, uint32_t length) {
     return length < DIRECT ? code->symbol_of[length]
@@ -127,7 +113,8 @@ static uint8_t *put_blocks(uint8_t *at, pt_bytes plane, bool last, int64_t *all_
     enum { COMPRESSED = 2 << 1, LONG_RAW = 3 << 2 };
     length_code codes[LENGTHS];
     sequences runs;
-    build_codes(codes);
+    build(&codes[LITERALS], &pt_sequence_fields[PT_LITERAL_LENGTH]);
+    build(&codes[MATCH], &pt_sequence_fields[PT_MATCH_LENGTH]);
     for (const uint8_t *from = plane.bytes, *end = from + plane.size; from < end;) {
         pt_output literals = {at + BLOCK_HEADER + SECTION_HEADER, 0};
         from = find_runs(from, from + pt_min(BLOCK, end - from), &literals, &runs);

@@ -14,6 +14,14 @@
 #endif
 
 #include "lib/codec/inflate.h"
+#include "lib/codec/unzstd/unzstd.h"
+
+bool pt_own_coders_run(const pt_kernels *kernels) {
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("bmi2")) return false;
+#endif
+    return kernels != &pt_portable_kernels;
+}
 
 void pt_coder_clear(pt_coder *coder) {
     ZSTD_freeDCtx(coder->zstd_decoder);
@@ -22,13 +30,14 @@ void pt_coder_clear(pt_coder *coder) {
     libdeflate_free_decompressor(coder->inflater);
     libdeflate_free_compressor(coder->deflater);
 #endif
+    free(coder->fast_zstd_decoder);
     free(coder->fast_inflater);
     free(coder->fast_deflater);
     *coder = (pt_coder){0};
 }
 
 static int64_t zstd_memory(int level, int64_t size, bool encoding) {
-    if (!encoding) return (int64_t)ZSTD_estimateDCtxSize();
+    if (!encoding) return (int64_t)ZSTD_estimateDCtxSize() + (size >= PT_UNZSTD_LEAST ? pt_unzstd_size : 0);
     return (int64_t)ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, (unsigned long long)size, 0));
 }
 
@@ -45,7 +54,26 @@ int64_t pt_step_library_memory(const pt_codec *codec, int64_t size, bool encodin
     }
 }
 
+bool pt_zstd_suits(const pt_coder *coder, pt_bytes frame, int64_t room) {
+    return room >= PT_UNZSTD_LEAST && pt_own_coders_run(coder->kernels) && pt_unzstd_suits(frame);
+}
+
+bool pt_zstd_decode_suited(pt_coder *coder, const pt_bytes *frames, pt_output *outs, int count, bool *done,
+                           pt_error *err) {
+    if (!coder->fast_zstd_decoder) coder->fast_zstd_decoder = pt_unzstd_new();
+    if (!coder->fast_zstd_decoder) return pt_fail_memory(err);
+    *done = pt_unzstd(coder->fast_zstd_decoder, frames, outs, count);
+    return true;
+}
+
 bool pt_zstd_decode(pt_coder *coder, pt_bytes in, pt_output *out, pt_error *err) {
+    pt_output made = *out;
+    bool done = false;
+    if (pt_zstd_suits(coder, in, out->size) && !pt_zstd_decode_suited(coder, &in, &made, 1, &done, err)) return false;
+    if (done) {
+        *out = made;
+        return true;
+    }
     if (!coder->zstd_decoder) coder->zstd_decoder = ZSTD_createDCtx();
     if (!coder->zstd_decoder) return pt_fail_memory(err);
     size_t size = ZSTD_decompressDCtx(coder->zstd_decoder, out->bytes, (size_t)out->size, in.bytes, (size_t)in.size);
@@ -96,7 +124,7 @@ static void blosc_encode(const pt_codec *codec, pt_bytes in, pt_output *out) {
 #if PT_HAVE_LIBDEFLATE
 /* A gzip stream may be several members in a row. */
 static bool inflate(pt_coder *coder, const pt_codec *codec, pt_bytes in, pt_output *out, pt_error *err) {
-    if (pt_inflate_pays(pt_min(in.size, out->size), out->size) && pt_inflate_runs(coder->kernels)) {
+    if (pt_inflate_pays(pt_min(in.size, out->size), out->size) && pt_own_coders_run(coder->kernels)) {
         if (!coder->fast_inflater) coder->fast_inflater = calloc(1, (size_t)pt_inflater_size);
         if (!coder->fast_inflater) return pt_fail_memory(err);
         if (pt_inflate(coder->fast_inflater, coder->kernels, codec->kind, in, out)) return true;

@@ -55,14 +55,19 @@ PT_INLINE void pt_fold_real(pt_fold fold, bool single, int64_t *restrict count, 
 /* The commonest fold takes several rows of lanes in one pass over the tallies, still in their order. */
 enum { PT_SUM_ROWS = 4 };
 
+/* A missing value is cleared through its bits, or the compiler would widen both it and its mask first. */
 #define PT_SUM_ROWS_OF(loose, real, counter)                                                                           \
     for (int64_t i = 0; i < lanes; i++) {                                                                              \
         double sum = first[i];                                                                                         \
         counter present = 0;                                                                                           \
         for (int row = 0; row < PT_SUM_ROWS; row++) {                                                                  \
             real value = ((const loose *)values)[row * lanes + i];                                                     \
-            present += value == value ? 1 : 0;                                                                         \
-            sum += value == value ? value : (real)0;                                                                   \
+            counter bits, mask = -(counter)(value == value);                                                           \
+            memcpy(&bits, &value, sizeof bits);                                                                        \
+            bits &= mask;                                                                                              \
+            memcpy(&value, &bits, sizeof bits);                                                                        \
+            present -= mask;                                                                                           \
+            sum += value;                                                                                              \
         }                                                                                                              \
         first[i] = sum;                                                                                                \
         count[i] += present;                                                                                           \

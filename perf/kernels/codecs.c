@@ -1,7 +1,7 @@
 /* A tile of a noisy field through each codec chain, from the caller's buffer and back into it. */
 #include <zstd.h>
 
-#include "lib/codec/literals.h"
+#include "lib/codec/steps.h"
 #include "measure.h"
 
 enum { CELLS = 16384, SIZE = 4 * CELLS, ROOM = 16 * SIZE };
@@ -63,25 +63,23 @@ static void round_trip(const char *name, int percent, pt_chain chain) {
 }
 
 /* Small frames, as TileDB's chunks are. */
-static void unpack_literals(void) {
-    enum { PART = SIZE / PT_LITERAL_FRAMES };
-    static uint8_t plain[PT_LITERAL_FRAMES][PART], again[PART];
-    pt_bytes frames[PT_LITERAL_FRAMES];
-    for (int i = 0; i < PT_LITERAL_FRAMES; i++) {
+static void decode_frames(void) {
+    enum { FRAMES = 4, PART = SIZE / FRAMES };
+    static uint8_t plain[FRAMES][PART];
+    pt_bytes frames[FRAMES];
+    pt_output outs[FRAMES];
+    for (int i = 0; i < FRAMES; i++) {
         for (int j = 0; j < PART; j++) plain[i][j] = (uint8_t)draw(1 + draw(128));
         uint8_t *frame = stored + i * PART;
         frames[i] = (pt_bytes){frame, (int64_t)ZSTD_compress(frame, PART, plain[i], PART, 1)};
+        outs[i] = (pt_output){decode_scratch + i * PART, PART};
     }
     clear_decoded();
-    start_counting("Huffman literals of zstd frames");
-    pt_unpack_literals(kernels, frames, PT_LITERAL_FRAMES, decode_scratch);
+    bool done = false;
+    start_counting("decode small zstd frames together");
+    bool ok = pt_zstd_decode_suited(&coder, frames, outs, FRAMES, &done, &error);
     stop_counting();
-    bool right = true;
-    for (int i = 0; i < PT_LITERAL_FRAMES; i++)
-        right &= frames[i].size > PART &&
-                 ZSTD_decompress(again, PART, frames[i].bytes, (size_t)frames[i].size) == PART &&
-                 !memcmp(again, plain[i], PART);
-    verdict(right);
+    verdict(ok && done && !memcmp(decode_scratch, plain, SIZE));
 }
 
 void run_family(void) {
@@ -95,8 +93,8 @@ void run_family(void) {
     round_trip("shuffle, zlib", 50, (pt_chain){2, {shuffle, {PT_CODEC_ZLIB, .level = 4}}});
     round_trip("gzip", 76, (pt_chain){1, {{PT_CODEC_GZIP, .level = 1}}});
     round_trip("big-endian, crc32c", 101, (pt_chain){2, {{PT_CODEC_SWAP, .width = 4}, {.kind = PT_CODEC_CRC32C}}});
-    if (pt_literals_run(kernels)) unpack_literals();
     if (stepping) return; /* the rest have no code of their own for AVX-512 */
+    if (pt_own_coders_run(kernels)) decode_frames();
     round_trip("fletcher32", 101, (pt_chain){1, {{.kind = PT_CODEC_FLETCHER32}}});
     round_trip("zstd", 80, (pt_chain){1, {zstd}});
     strcpy(blosc.compressor, "lz4");

@@ -2,7 +2,6 @@
 #include <zstd.h>
 
 #include "lib/codec/entropy.h"
-#include "lib/codec/literals.h"
 #include "tests/harness.h"
 
 enum { LEAST = 65536, MOST = 300000 };
@@ -46,7 +45,7 @@ static void libzstd_reads_codes_of_every_shape(void) {
         draw_plane(size, round % 7 ? test_between(&seed, 3, 100) : 16 << round % 3, round % 4 * (round % 4));
         own += code_and_compare(size, size - 1);
     }
-    CU_ASSERT(pt_literals_run(pt_kernels_at(0)) ? own > ROUNDS / 2 : !own);
+    CU_ASSERT(pt_own_coders_run(pt_kernels_at(0)) ? own > ROUNDS / 2 : !own);
 }
 
 static void repeats_and_patterns_are_left_to_libzstd(void) {

@@ -107,7 +107,7 @@ static bool taken_with(const pt_kernels *kernels, pt_codec_kind kind, const uint
 /* The same with all kernels that have it. */
 static bool taken(pt_codec_kind kind, const uint8_t *stream, int64_t size, int64_t room) {
     bool ok = taken_with(pt_kernels_at(0), kind, stream, size, room);
-    for (int i = 1; pt_inflate_runs(pt_kernels_at(i)); i++)
+    for (int i = 1; pt_own_coders_run(pt_kernels_at(i)); i++)
         CU_ASSERT(taken_with(pt_kernels_at(i), kind, stream, size, room) == ok);
     return ok;
 }
@@ -170,7 +170,7 @@ static void libdeflate_takes_over(void) {
     pt_codec gzip = {.kind = PT_CODEC_GZIP};
     CHECK_OK(pt_step_decode(&coder, &gzip, (pt_bytes){both, 2 * member.size}, &out, &test_error));
     CU_ASSERT(out.size == sizeof back && !memcmp(back, back + SIZE, SIZE));
-    CU_ASSERT(!coder.fast_inflater == !pt_inflate_runs(coder.kernels));
+    CU_ASSERT(!coder.fast_inflater == !pt_own_coders_run(coder.kernels));
     CHECK_FAILS(pt_step_decode(&coder, &gzip, (pt_bytes){both, 2 * member.size - 1}, &out, &test_error), PT_E_DAMAGED,
                 "its gzip data is damaged");
     pt_coder_clear(&coder);
@@ -180,7 +180,7 @@ static void libdeflate_takes_over(void) {
 int main(int argc, char **argv) {
     const test_case cases[] = {TEST(libdeflate_takes_over), TEST(agrees_with_libdeflate), TEST(long_streams),
                                TEST(damage_is_declined)};
-    bool runs = pt_inflate_runs(pt_kernels_at(0));
+    bool runs = pt_own_coders_run(pt_kernels_at(0));
     if (!runs) puts("Skipping Pantile's own inflater, which needs AVX2");
     ours = calloc(1, (size_t)pt_inflater_size);
     theirs = libdeflate_alloc_decompressor();

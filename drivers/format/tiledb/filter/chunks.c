@@ -3,16 +3,16 @@
 #include <inttypes.h>
 
 #include "drivers/format/tiledb/filter/filters.h"
-#include "lib/codec/literals.h"
 
 enum { COUNT_SIZE = 8, AT_DATA_SIZE = 4, AT_METADATA_SIZE = 8, HEADER = 12, SMALLEST_CHUNK = 4096 };
+enum { CHUNKS_AHEAD = 32 };
 
 typedef struct {
     pt_tdb_stage stages[PT_TDB_MAX_FILTERS + 1];
     int count;
-    bool shuffled;                             /* the first stage is left to whoever takes or gives the cells */
-    int moves;                                 /* the other stages, but for checksums */
-    int64_t table, literals, buffer, metadata; /* sizes of the parts of scratch */
+    bool shuffled;                   /* the first stage is left to whoever takes or gives the cells */
+    int moves;                       /* the other stages, but for checksums */
+    int64_t table, buffer, metadata; /* sizes of the parts of scratch */
 } layout;
 
 static bool is_of(const pt_tdb_stage *stage, pt_tdb_family family) {
@@ -30,8 +30,6 @@ static void lay_out(layout *plan, const pt_tdb_coding *coding) {
         plan->metadata = pt_max(plan->metadata, stage->metadata);
     }
     if (plan->shuffled) plan->table = pt_divide_up(coding->size, SMALLEST_CHUNK) * first->cell * PT_SIZEOF(uint8_t *);
-    if (plan->count && first[plan->count - 1].filter.type == PT_TDB_ZSTD && coding->size > 5 * (int64_t)PT_TDB_CHUNK)
-        plan->literals = PT_LITERAL_FRAMES * PT_LITERAL_ROOM;
     plan->table = pt_round_up(plan->table, 64);
     plan->buffer = pt_round_up(plan->buffer, 64);
     plan->metadata = pt_round_up(plan->metadata, 64);
@@ -49,7 +47,7 @@ int64_t pt_tdb_bound(const pt_tdb_coding *coding) {
     return COUNT_SIZE + pt_max(chunked, chunk_bound(coding, coding->size));
 }
 
-/* Scratch for decoding is the table of planes, unpacked literals, two buffers for metadata, the cells, and up to two
+/* Scratch for decoding is the table of planes, two buffers for metadata, the cells, and up to two
  * buffers between which a chunk's stages alternate. Encoding has the table and those two. */
 void pt_tdb_need(pt_coder_needs *needs, const pt_tdb_coding *coding, bool encoding) {
     layout plan;
@@ -60,7 +58,7 @@ void pt_tdb_need(pt_coder_needs *needs, const pt_tdb_coding *coding, bool encodi
     if (encoding)
         needs->encode = pt_max(needs->encode, plan.table + pt_min(2, plan.moves) * plan.buffer);
     else
-        needs->decode = pt_max(needs->decode, plan.table + plan.literals + 2 * plan.metadata +
+        needs->decode = pt_max(needs->decode, plan.table + 2 * plan.metadata +
                                                   pt_clamp(plan.moves + plan.shuffled, 1, 3) * plan.buffer);
 }
 
@@ -97,8 +95,7 @@ static bool damaged_chunk(pt_error *err) {
 
 /* Undoes all stages but a first shuffle. The last that moves the data puts it at `target`. */
 static bool undo_chunk(pt_coder *coder, const layout *plan, pt_tdb_chunk *chunk, pt_output target, pt_error *err) {
-    uint8_t *metadata = coder->decode_scratch + plan->table + plan->literals,
-            *buffers = metadata + 2 * plan->metadata + plan->buffer;
+    uint8_t *metadata = coder->decode_scratch + plan->table, *buffers = metadata + 2 * plan->metadata + plan->buffer;
     for (int i = plan->count - 1, moved = 0, expanded = 0; i >= plan->shuffled; i--) {
         pt_tdb_stage stage = plan->stages[i];
         uint8_t *data = buffers + moved % 2 * plan->buffer;
@@ -112,20 +109,36 @@ static bool undo_chunk(pt_coder *coder, const layout *plan, pt_tdb_chunk *chunk,
            damaged_chunk(err);
 }
 
-/* Gives the stand-ins for the next chunks, of a pipeline that ends with zstd. The frame of the cells ends a chunk. */
-static void look_ahead(pt_coder *coder, const layout *plan, pt_tdb_cursor cursor, pt_bytes *frames) {
-    int count = 0;
-    memset(frames, 0, sizeof(pt_bytes[PT_LITERAL_FRAMES]));
-    for (pt_tdb_chunk chunk; count < PT_LITERAL_FRAMES && cursor.left; count++) {
-        take_chunk(&cursor, &chunk);
-        pt_tdb_cursor fields = pt_tdb_cursor_of(chunk.metadata);
-        uint64_t earlier = pt_tdb_field(&fields, 4), parts = pt_tdb_field(&fields, 4);
-        pt_tdb_take(&fields, 8 * earlier + 4);
-        int64_t size = (int64_t)pt_tdb_field(&fields, 4);
-        if (parts != 1 || fields.overrun || size > chunk.data.size) break;
-        frames[count] = (pt_bytes){chunk.data.bytes + chunk.data.size - size, size};
+/* The frame of a chunk's cells ends it. It has no bytes where there is not just one. */
+static pt_bytes frame_of(const pt_tdb_chunk *chunk) {
+    pt_tdb_cursor fields = pt_tdb_cursor_of(chunk->metadata);
+    uint64_t earlier = pt_tdb_field(&fields, 4), parts = pt_tdb_field(&fields, 4);
+    pt_tdb_take(&fields, 8 * earlier + 4);
+    int64_t size = (int64_t)pt_tdb_field(&fields, 4);
+    if (parts != 1 || fields.overrun || size > chunk->data.size) return (pt_bytes){0};
+    return (pt_bytes){chunk->data.bytes + chunk->data.size - size, size};
+}
+
+/* Where zstd alone moves the data, decodes the next chunks' frames together, and lists those that are done. */
+static bool decode_ahead(pt_coder *coder, pt_tdb_cursor cursor, uint8_t *target, pt_bytes *undone, pt_error *err) {
+    pt_bytes frames[CHUNKS_AHEAD];
+    pt_output outs[CHUNKS_AHEAD];
+    int64_t sizes[CHUNKS_AHEAD];
+    int count = 0, turns[CHUNKS_AHEAD];
+    for (int turn = 0; turn < CHUNKS_AHEAD && cursor.left; target += sizes[turn++]) {
+        pt_tdb_chunk chunk;
+        sizes[turn] = take_chunk(&cursor, &chunk);
+        frames[count] = frame_of(&chunk);
+        outs[count] = (pt_output){target, sizes[turn]};
+        turns[count] = turn;
+        count += pt_zstd_suits(coder, frames[count], sizes[turn]);
     }
-    if (count > 1) pt_unpack_literals(coder->kernels, frames, count, coder->decode_scratch + plan->table);
+    bool done = false;
+    if (count && !pt_zstd_decode_suited(coder, frames, outs, count, &done, err)) return false;
+    memset(undone, 0, sizeof(pt_bytes[CHUNKS_AHEAD]));
+    for (int i = 0; done && i < count; i++)
+        if (outs[i].size == sizes[turns[i]]) undone[turns[i]] = frames[i];
+    return true;
 }
 
 bool pt_tdb_decode(pt_coder *coder, const pt_tdb_coding *coding, pt_bytes stored, pt_cells *cells, pt_error *err) {
@@ -139,15 +152,15 @@ bool pt_tdb_decode(pt_coder *coder, const pt_tdb_coding *coding, pt_bytes stored
         plan.shuffled = false; /* such chunks cannot be the blocks of pt_cells */
         plan.moves++;
     }
-    uint8_t *all = coder->decode_scratch + plan.table + plan.literals + 2 * plan.metadata,
-            **table = (void *)coder->decode_scratch;
+    uint8_t *all = coder->decode_scratch + plan.table + 2 * plan.metadata, **table = (void *)coder->decode_scratch;
     *cells = plan.shuffled ? (pt_cells){coding->type, .planes = table, .block_cells = usual / width}
                            : (pt_cells){coding->type, .data = all};
-    pt_bytes frames[PT_LITERAL_FRAMES] = {{0}};
+    bool is_zstd = plan.moves == 1 && plan.stages[plan.count - 1].filter.type == PT_TDB_ZSTD;
+    pt_bytes undone[CHUNKS_AHEAD] = {{0}};
     int turn = 0;
-    for (pt_output target = {all, 0}; cursor.left; target.bytes += target.size, turn = (turn + 1) % PT_COUNT(frames)) {
-        if (plan.literals && !turn) look_ahead(coder, &plan, cursor, frames);
-        pt_tdb_chunk chunk = {.stand_in = frames[turn]};
+    for (pt_output target = {all, 0}; cursor.left; target.bytes += target.size, turn = (turn + 1) % CHUNKS_AHEAD) {
+        if (is_zstd && !turn && !decode_ahead(coder, cursor, target.bytes, undone, err)) return false;
+        pt_tdb_chunk chunk = {.undone = undone[turn]};
         target.size = take_chunk(&cursor, &chunk);
         if (!undo_chunk(coder, &plan, &chunk, target, err)) return false;
         if (plan.shuffled)

@@ -142,7 +142,7 @@ static bool expand(pt_coder *coder, const pt_tdb_stage *stage, pt_bytes in, pt_o
 
 /* Undoes `count` parts into `out`, which says how much they were. */
 static bool undo_parts(pt_coder *coder, const pt_tdb_stage *stage, uint64_t count, pt_tdb_cursor *metadata,
-                       pt_tdb_cursor *data, pt_bytes stand_in, pt_output *out, pt_error *err) {
+                       pt_tdb_cursor *data, pt_bytes undone, pt_output *out, pt_error *err) {
     pt_tdb_family family = pt_tdb_filter_family(stage->filter.type);
     pt_output rest = *out;
     for (uint64_t i = 0; i < count; i++) {
@@ -154,9 +154,10 @@ static bool undo_parts(pt_coder *coder, const pt_tdb_stage *stage, uint64_t coun
         pt_bytes in = {.size = family == PT_TDB_COMPRESSES ? (int64_t)pt_tdb_field(metadata, FIELD) : size};
         in.bytes = pt_tdb_take(data, (uint64_t)in.size);
         if (metadata->overrun || data->overrun || size > rest.size) return damaged(stage, err);
-        if (stand_in.bytes) in = stand_in;
-        if (size && !(family == PT_TDB_COMPRESSES ? expand(coder, stage, in, (pt_output){rest.bytes, size}, err)
-                                                  : reorder(coder, stage, in, rest.bytes, true, err)))
+        bool is_there = in.bytes == undone.bytes && in.size == undone.size;
+        if (size && !is_there &&
+            !(family == PT_TDB_COMPRESSES ? expand(coder, stage, in, (pt_output){rest.bytes, size}, err)
+                                          : reorder(coder, stage, in, rest.bytes, true, err)))
             return false;
         rest = (pt_output){rest.bytes + size, rest.size - size};
     }
@@ -192,10 +193,10 @@ bool pt_tdb_undo(pt_coder *coder, const pt_tdb_stage *stage, pt_tdb_chunk *chunk
         if (!check_parts(stage, first, &sums, own, err) || !check_parts(stage, parts, &sums, in, err)) return false;
     } else {
         if ((takes_metadata && !undo_parts(coder, stage, first, &own, &in, (pt_bytes){0}, &earlier, err)) ||
-            !undo_parts(coder, stage, parts, &own, &in, chunk->stand_in, &out, err))
+            !undo_parts(coder, stage, parts, &own, &in, chunk->undone, &out, err))
             return false;
         chunk->data = (pt_bytes){out.bytes, out.size};
-        chunk->stand_in = (pt_bytes){0};
+        chunk->undone = (pt_bytes){0};
     }
     chunk->metadata = family == PT_TDB_COMPRESSES ? (pt_bytes){metadata, earlier.size} : (pt_bytes){own.at, own.left};
     return !own.overrun || damaged(stage, err);

@@ -56,7 +56,7 @@ int64_t pt_tdb_stage_library_memory(const pt_tdb_stage *stage, bool encoding);
 
 typedef struct {
     pt_bytes metadata, data;
-    pt_bytes stand_in; /* or no bytes: what the last stage, a compressor, undoes in place of the one part of data */
+    pt_bytes undone; /* or no bytes: the last stage's one part of data, whose result is in its place already */
 } pt_tdb_chunk;
 
 /* `metadata` and `data` have the room that the stage names. Only a compressor uses the first, and a checksum neither.
