@@ -3,7 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS engine/*.c api/*.c)
 add_library(pantile_objects OBJECT ${sources})
 target_include_directories(pantile_objects PUBLIC include)
 target_link_libraries(pantile_objects PUBLIC MPI::MPI_C pantile_formats)
-target_compile_definitions(pantile_objects PRIVATE PT_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(pantile_objects PRIVATE PT_VERSION="${PROJECT_VERSION}" PT_MAJOR=${PROJECT_VERSION_MAJOR}
+                                                   PT_MINOR=${PROJECT_VERSION_MINOR})
 
 add_library(pantile SHARED)
 add_library(pantile::pantile ALIAS pantile)

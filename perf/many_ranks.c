@@ -48,10 +48,10 @@ static void report(const char *target, const char *call) {
     static double before[COUNTERS];
     double figures[FIGURES];
     for (int i = 0; i < COUNTERS; i++) {
-        figures[i] = pantile_statistic(io, counters[i]) - before[i];
+        figures[i] = pantile_counter(io, counters[i]) - before[i];
         before[i] += figures[i];
     }
-    figures[PEAK] = pantile_statistic(io, "peak_memory");
+    figures[PEAK] = pantile_counter(io, "peak_memory");
     figures[RESIDENT] = most_resident();
     MPI_Allreduce(MPI_IN_PLACE, figures, FIGURES, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     if (rank > 0) return;
@@ -106,8 +106,8 @@ static void read_by_all(pantile_array *array) {
     for (int64_t i = 0; i < corner.size; i++)
         require(cells[i] == value_in(&corner, i) && masked[i] == (cells[i] > 500000 ? cells[i] : 0),
                 "a read by all gave a wrong cell");
-    pantile_release(&large);
-    pantile_release(&plain);
+    pantile_view_free(&large);
+    pantile_view_free(&plain);
     free(cells);
 }
 
@@ -117,7 +117,7 @@ static void sum_for_all(pantile_array *array, double expected) {
     check(pantile_reduce(array, "sum", NULL, &sum));
     check(pantile_read(sum, NULL, PANTILE_F64, &found));
     require(found == expected, "the sum is wrong");
-    pantile_release(&sum);
+    pantile_view_free(&sum);
 }
 
 /* The ranks at the start of the first axis get their blocks' part of the sum along it. */
@@ -131,7 +131,7 @@ static void sum_along(pantile_array *array, const part *own, pantile_layout *sur
             found[i] -= value_at(z, own->start[1] + i / block[2], own->start[2] + i % block[2]);
         require(found[i] == 0, "a sum along an axis is wrong");
     }
-    pantile_release(&sum);
+    pantile_view_free(&sum);
     free(found);
 }
 

@@ -44,10 +44,10 @@ def test_module_has_the_calls_and_constants_of_the_header():
         "pantile_agree",  # for a language with exceptions
         # Fortran has no library that takes Arrow's structs.
         "pantile_table_stream",
-        "pantile_table_end",
+        "pantile_table_check",
         "pantile_table_read",
         "pantile_table_append",
-        "pantile_table_write",
+        "pantile_table_append_stream",
         "pantile_table_copy",
         "pantile_table_json",
         "pantile_table_position",

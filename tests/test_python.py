@@ -337,7 +337,7 @@ def test_equal_budgets_share_a_context(small):
     one, two, other = pantile.open("small.zarr"), pantile.open("small.npy"), pantile.open("small.npy", memory="64M")
     assert one.context is two.context is not other.context
     other.array[:]
-    assert other.context.statistic("memory") == 64 << 20
+    assert other.context.counter("memory") == 64 << 20
     assert other.context.statistics()["ranks"][0]["bytes_fetched"] >= small.nbytes
 
 

@@ -112,7 +112,7 @@ def test_chunks_that_cut_across_shards(scheduler):
     assert not list(Path().rglob("*pantile*"))
     with pantile.Context() as context:
         assert context.open("a.zarr")["u"].max() == CELLS.max()
-        assert context.statistic("tiles_decoded") == 0
+        assert context.counter("tiles_decoded") == 0
 
 
 def test_modes(scheduler):
@@ -366,7 +366,7 @@ def budgets_in_tasks(client):
         from pantile import _dask_worker
 
         with _dask_worker.task() as bench:
-            return tuple(bench.context.statistic(name) for name in ["compute_threads", "io_threads", "memory"])
+            return tuple(bench.context.counter(name) for name in ["compute_threads", "io_threads", "memory"])
 
     return {client.submit(look, workers=[address], pure=False).result() for address in client.nthreads()}
 
@@ -414,7 +414,7 @@ def test_xarrays_engine_keeps_to_a_workers_budget(small, client):
     def read(dataset):
         from pantile._context import _alone
 
-        return dataset["value"][0].values, [context.statistic("compute_threads") for context in _alone.values()]
+        return dataset["value"][0].values, [context.counter("compute_threads") for context in _alone.values()]
 
     pantile.dask.configure(compute_threads=5)
     with xr.open_dataset("small.zarr", engine="pantile", cache=False) as dataset:

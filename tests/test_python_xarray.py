@@ -73,10 +73,10 @@ def test_it_is_lazy_and_indexes_as_xarray_does(weather):
     weather[["air"]].to_zarr("a.zarr", encoding={"air": {"chunks": (1, 5, 4)}})
     context = pantile.open("a.zarr", requests=7).context
     air = xr.open_dataset("a.zarr", engine="pantile", options={"requests": 7}, cache=False)["air"]
-    before = context.statistic("tiles_decoded")
+    before = context.counter("tiles_decoded")
     assert before < 6
     assert_same(air[2], weather["air"][2])
-    assert context.statistic("tiles_decoded") == before + 1
+    assert context.counter("tiles_decoded") == before + 1
     points = xr.DataArray([3, 0], dims="point")
     for key in [(1, slice(None), [2, -1]), ([4, 0], [1, 1], slice(None, None, -2)), (..., points, points), slice(0)]:
         xr.testing.assert_identical(air[key], weather["air"][key])

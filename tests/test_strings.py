@@ -87,7 +87,7 @@ def test_library_takes_any_column_of_strings(call, kind):
     rows = each(coded, draw_rows(1, longest=70_000))
     strings, rows = pa.array(rows, kind)[3:-2], rows[3:-2]
     for needle, limit in [("\n", -1), ("aa", -1), ("aba", 2), ("é€", 0), ("a" * 20, 5000), ("", -1), ("", 3)]:
-        needle, other, options = coded(needle), coded("\0é"), f"limit={limit}" * (limit >= 0)
+        needle, other, options = coded(needle), coded("\0é"), f"max_matches={limit}" * (limit >= 0)
         replaced = call("replace", strings, needle, other, options=options)
         assert replaced.to_pylist() == each(methodcaller("replace", needle, other, limit), rows)
         assert call("count", strings, needle).to_pylist() == each(methodcaller("count", needle), rows)
@@ -103,7 +103,9 @@ def test_library_takes_any_column_of_strings(call, kind):
 def test_library_substitutes_as_python_does(call, pattern, template):
     rows = draw_rows(2, longest=70_000)
     for limit in [0, 30_000]:
-        got = call("replace", pa.array(rows), pattern, template, options="regex=on " + f"limit={limit}" * (limit > 0))
+        got = call(
+            "replace", pa.array(rows), pattern, template, options="regex=on " + f"max_matches={limit}" * (limit > 0)
+        )
         assert got.to_pylist() == each(partial(re.sub, pattern, template, count=limit), rows)
 
 
@@ -130,7 +132,7 @@ def test_library_refuses_other_columns_and_texts(call):
         (pa.array(["a"]).dictionary_encode(), "a", "", "with a dictionary"),
         (pa.array(["a"]), "", "", "the delimiter is empty"),
         (pa.array(["é"]), b"\xa9", "", "the delimiter is not UTF-8"),
-        (pa.array(["a"]), "a", "regex=on", "only replace takes a regular expression"),
+        (pa.array(["a"]), "a", "regex=on", "belongs to pantile_strings_replace"),
     ]:
         with pytest.raises(ValueError, match=words):
             call("split", strings, delimiter, options=options)
@@ -176,7 +178,7 @@ def test_command_gives_what_python_does(ranks, threads):
     pattern, template = rng.choice(PATTERNS)
     for words, function in [
         (["split", "--delimiter", "aaa"], methodcaller("split", "aaa")),
-        (["split", "--delimiter", needle, "--limit", limit], methodcaller("split", needle, limit)),
+        (["split", "--delimiter", needle, "--max-matches", limit], methodcaller("split", needle, limit)),
         (["count", "--pattern", needle], methodcaller("count", needle)),
         (["replace", "--pattern", needle, "--replacement", "€"], methodcaller("replace", needle, "€")),
         (["replace", "--regex", "--pattern", pattern, "--replacement", template], partial(re.sub, pattern, template)),
@@ -252,7 +254,7 @@ def test_ranks_get_even_bytes_of_one_skewed_row_group():
 @pytest.mark.parametrize("ranks", [0, 3])
 def test_a_passed_match_limit_names_its_row(ranks):
     write_table(["b" * 100] * 187 + ["a" * 60 + "!"] + ["a"] * 20)
-    words = ["--regex", "--pattern", "(a+)+$", "--replacement", "", "--match-limit", "5000"]
+    words = ["--regex", "--pattern", "(a+)+$", "--replacement", "", "--regex-steps", "5000"]
     message = refusal("strings", "replace", "in.parquet", "out.parquet", *words, ranks=ranks)
     assert "'text': row 187: the pattern passed its match limit of 5000 steps" in message
     assert [path.name for path in Path().iterdir()] == ["in.parquet"]
@@ -263,7 +265,7 @@ def test_a_passed_match_limit_names_its_row(ranks):
     [
         ("split", 2, "needs --delimiter"),
         ("split --delimiter=", 2, "the delimiter is empty"),
-        ("split --delimiter , --limit -1", 2, "limit"),
+        ("split --delimiter , --max-matches -1", 2, "max_matches"),
         ("split --delimiter , --var n", 1, "no column of strings"),
         ("replace --pattern a", 2, "needs --replacement"),
         (

@@ -85,10 +85,10 @@ static bool inherit_attributes(const appending *job, const pair *both) {
     const char *text = NULL;
     const char *path = pantile_array_name(both->to);
     char recorded[OPTION_TEXT];
-    if (!check(call, pantile_get_json(target, path, NULL, &text))) return false;
+    if (!check(call, pantile_attribute_get_json(target, path, NULL, &text))) return false;
     snprintf(recorded, sizeof recorded, "%s", text);
-    return check(call, pantile_copy_attributes(job->source->dataset, pantile_array_name(both->from), target, path)) &&
-           check(call, pantile_set_json(target, path, NULL, recorded));
+    return check(call, pantile_attribute_copy(job->source->dataset, pantile_array_name(both->from), target, path)) &&
+           check(call, pantile_attribute_set_json(target, path, NULL, recorded));
 }
 
 static bool define_growing(const appending *job, pair *both, const outline *made, const char *except) {

@@ -182,7 +182,7 @@ static bool time_runs(invocation *call, long runs, bool (*once)(invocation *, sl
         ok = ok && once(call, own);
         if (!ok) break;
         double seconds = most_over_ranks(call, now() - start);
-        double stored = sum_over_ranks(call, pantile_statistic(call->context, moved));
+        double stored = sum_over_ranks(call, pantile_counter(call->context, moved));
         if (call->rank == 0) print_run(run, seconds, stored, own);
         json_object_array_add(times, json_object_new_double(seconds));
         if (run > 1 && seconds >= best) continue;

@@ -69,15 +69,15 @@ static const command commands[] = {
      "mpirun -np 3 pantile reduce mean run.zarr --var u --axis time --output mean.zarr\n",
      run_reduce},
     {"strings split", "SRC DST", "Split each string into a list, as Python's str.split does",
-     "delimiter limit " STRING_FLAGS, STRING_COLUMNS,
+     "delimiter max-matches " STRING_FLAGS, STRING_COLUMNS,
      "pantile strings split logs.parquet fields.parquet --delimiter ', '\n"
-     "mpirun -np 4 pantile strings split logs.parquet heads.parquet --var line --delimiter : --limit 1\n",
+     "mpirun -np 4 pantile strings split logs.parquet heads.parquet --var line --delimiter : --max-matches 1\n",
      run_strings},
     {"strings count", "SRC DST", "Count a text in each string, as Python's str.count does",
-     "pattern delimiter limit " STRING_FLAGS, STRING_COLUMNS,
+     "pattern delimiter max-matches " STRING_FLAGS, STRING_COLUMNS,
      "pantile strings count logs.parquet errors.parquet --pattern ERROR\n", run_strings},
     {"strings replace", "SRC DST", "Replace a text or a regular expression, as Python's str.replace and re.sub do",
-     "pattern delimiter replacement regex limit match-limit " STRING_FLAGS, STRING_COLUMNS,
+     "pattern delimiter replacement regex max-matches regex-steps " STRING_FLAGS, STRING_COLUMNS,
      "pantile strings replace logs.parquet clean.parquet --pattern '&amp;' --replacement '&'\n"
      "pantile strings replace logs.parquet swapped.parquet --regex --pattern '(\\w+)=(\\w+)' --replacement '\\2=\\1'\n",
      run_strings},
@@ -96,7 +96,7 @@ static const command commands[] = {
     {"bench reduce", "sum|mean|min|max|count|var|std URI", "Time a reduction of an array",
      "repeat var select at where axis raw ddof cold", "The result stays in the ranks' memory.\n",
      "mpirun -np 2 pantile bench reduce mean field.zarr --axis 0 --cold\n", run_bench_reduce},
-    {"bench split", "URI", "Time the split of a column of strings in memory", "repeat var select delimiter limit",
+    {"bench split", "URI", "Time the split of a column of strings in memory", "repeat var select delimiter max-matches",
      "Each rank holds a run of rows with about as many bytes. Loading it is not timed.\n",
      "pantile bench split records.parquet --delimiter '},{'\n", run_bench_split},
 };

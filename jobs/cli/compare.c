@@ -89,7 +89,7 @@ static bool compare_texts(invocation *call, pantile_array *from, pantile_array *
 
 bool compare_values(invocation *call, pantile_array *from, pantile_array *to, bool *same) {
     if (is_text(to)) return compare_texts(call, from, to, same);
-    double budget = -most_over_ranks(call, -pantile_statistic(call->context, "memory"));
+    double budget = -most_over_ranks(call, -pantile_counter(call->context, "memory"));
     int64_t cell_size = pantile_type_size(widest_of(pantile_array_type(to)));
     int64_t room = 1 + (budget / 16 < MOST_COMPARED_BYTES ? (int64_t)budget / 16 : MOST_COMPARED_BYTES) / cell_size;
     slab_walk part;

@@ -23,7 +23,7 @@ static bool keep_attributes(invocation *call, const opened *target, const char *
         warn(call, "'%s' is packed, and its column holds the stored values", name);
     char key[OPTION_TEXT];
     snprintf(key, sizeof key, "attributes:%s", *name ? name : "value");
-    return check(call, pantile_set_json(target->dataset, NULL, key, json_object_to_json_string(attributes)));
+    return check(call, pantile_attribute_set_json(target->dataset, NULL, key, json_object_to_json_string(attributes)));
 }
 
 static bool add_column(invocation *call, const opened *source, const opened *target, const char *name,

@@ -119,16 +119,16 @@ bool copy_array(invocation *call, pantile_array *source, const opened *target, c
     char options[OPTION_TEXT];
     collect_options(call, "define", except, options);
     pantile_array *copy;
-    double nulls = -pantile_statistic(call->context, "nulls_emptied");
+    double nulls = -pantile_counter(call->context, "nulls_emptied");
     if (!check(call, pantile_define_like(target->dataset, name, source, options, &copy)) ||
         !check(call, pantile_copy(source, copy)))
         return false;
-    nulls = is_text(copy) ? sum_over_ranks(call, nulls + pantile_statistic(call->context, "nulls_emptied")) : 0;
+    nulls = is_text(copy) ? sum_over_ranks(call, nulls + pantile_counter(call->context, "nulls_emptied")) : 0;
     if (nulls > 0) warn(call, "%.0f nulls of '%s' became empty strings", nulls, pantile_array_name(source));
     return true;
 }
 
 bool copy_attributes(invocation *call, const opened *source, const opened *target, const char *group) {
     return check(call, pantile_define_group(target->dataset, group)) &&
-           check(call, pantile_copy_attributes(source->dataset, group, target->dataset, group));
+           check(call, pantile_attribute_copy(source->dataset, group, target->dataset, group));
 }

@@ -6,8 +6,10 @@
 
 /* Starting MPI takes longer than most commands on a laptop, so it is only done under a launcher. */
 static bool is_launched(void) {
-    static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK",   "PMI_RANK",    "MV2_COMM_WORLD_SIZE",
-                                            "SLURM_STEP_ID",        "PALS_RANKID", "ALPS_APP_PE", "PANTILE_MPI"};
+    static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK",   "PMI_RANK",   "MV2_COMM_WORLD_SIZE",
+                                            "SLURM_STEP_ID",        "PALS_RANKID", "ALPS_APP_PE"};
+    const char *wish = getenv("PANTILE_MPI");
+    if (wish && !strcmp(wish, "1")) return true;
     for (int i = 0; i < COUNT(variables); i++)
         if (getenv(variables[i])) return true;
     return false;
@@ -24,8 +26,7 @@ bool start_context(invocation *call) {
 }
 
 static void warn_of_crowding(invocation *call) {
-    double threads = pantile_statistic(call->context, "compute_threads"),
-           cores = pantile_statistic(call->context, "cores");
+    double threads = pantile_counter(call->context, "compute_threads"), cores = pantile_counter(call->context, "cores");
     double worst_threads = most_over_ranks(call, threads > cores ? threads : 0);
     double worst_cores = most_over_ranks(call, threads == worst_threads && threads > cores ? cores : 0);
     if (worst_threads > 0)
@@ -66,7 +67,7 @@ static void write_statistics(invocation *call) {
 }
 
 static void warn_of_dropped_events(invocation *call) {
-    double dropped = sum_over_ranks(call, pantile_statistic(call->context, "events_dropped"));
+    double dropped = sum_over_ranks(call, pantile_counter(call->context, "events_dropped"));
     if (dropped > 0) warn(call, "the trace lacks %.0f events, for which it had no room; raise --trace-memory", dropped);
 }
 

@@ -89,7 +89,9 @@ const char *lone_name(const opened *target, const pantile_array *array) {
 
 bool holds_records(const opened *data, const char *path, json_object *node, int32_t axis) {
     (void)path;
-    if (axis < 0 || !dimension_at(node, axis) || !(json_object_get_int(member_of(node, "unlimited")) >> axis & 1))
+    json_object *unlimited = member_of(node, "unlimited");
+    if (axis < 0 || !dimension_at(node, axis) || !unlimited ||
+        !json_object_get_boolean(json_object_array_get_idx(unlimited, (size_t)axis)))
         return false;
     json_object_iter other;
     json_object_object_foreachC(data->arrays, other) {

@@ -11,7 +11,8 @@ static bool describes_result(const opened *source, pantile_array *result, const 
         const char *dimension = pantile_array_dimension_name(result, d);
         if (dimension && !strcmp(dimension, name)) return true;
     }
-    return pantile_get_text(source->dataset, own, "coordinates", &listed) == PANTILE_OK && has_word(listed, name);
+    return pantile_attribute_get_text(source->dataset, own, "coordinates", &listed) == PANTILE_OK &&
+           has_word(listed, name);
 }
 
 static bool copy_coordinates(invocation *call, const opened *source, pantile_array *result, const opened *target) {

@@ -265,9 +265,9 @@ static bool correct_pandas(const rewriter *self, const opened *source, const ope
     bool ok = true, is_list = json_object_is_type(columns, json_type_array);
     for (size_t i = 0; ok && is_list && i < json_object_array_length(columns); i++)
         ok = retype_for_pandas(self, json_object_array_get_idx(columns, i));
-    ok =
-        (all_ranks(call, ok) || fail(call, "out of memory")) &&
-        (!is_list || check(call, pantile_set_text(target->dataset, NULL, "pandas", json_object_to_json_string(frame))));
+    ok = (all_ranks(call, ok) || fail(call, "out of memory")) &&
+         (!is_list ||
+          check(call, pantile_attribute_set_text(target->dataset, NULL, "pandas", json_object_to_json_string(frame))));
     json_object_put(frame);
     return ok;
 }
@@ -281,7 +281,7 @@ static bool keep_metadata(const rewriter *self, const opened *source, const open
     bool ok = copy_attributes(call, source, target, "");
     if (self->kernel.replacement) return ok;
     for (int i = 0; ok && i < COUNT(typed); i++)
-        ok = check(call, pantile_set_json(target->dataset, NULL, typed[i], NULL));
+        ok = check(call, pantile_attribute_set_json(target->dataset, NULL, typed[i], NULL));
     return ok && correct_pandas(self, source, target);
 }
 
@@ -289,7 +289,7 @@ bool run_strings(invocation *call) {
     rewriter self = {.call = call};
     if (!choose_kernel(call, &self.kernel)) return false;
     self.slice_bytes =
-        (int64_t)(pantile_statistic(call->context, "memory") / SLICES_IN_BUDGET / most_growth(call, &self.kernel));
+        (int64_t)(pantile_counter(call->context, "memory") / SLICES_IN_BUDGET / most_growth(call, &self.kernel));
     char options[OPTION_TEXT];
     collect_options(call, "define", NULL, options);
     struct ArrowArrayStream stream = {get_schema, get_next, get_last_error, release_rewriter, &self};
@@ -297,9 +297,9 @@ bool run_strings(invocation *call) {
     bool ok = open_dataset(call, call->operands[0], PANTILE_READ, &source) && open_stream(&self, &source) &&
               find_result_types(&self, &source) && create_target(call, call->operands[1], &target) &&
               keep_metadata(&self, &source, &target) &&
-              check(call, pantile_table_write(target.dataset, &stream, options)) &&
-              check(call, pantile_table_end(source.dataset));
-    double nulls = ok ? sum_over_ranks(call, pantile_statistic(call->context, "nulls_emptied")) : 0;
+              check(call, pantile_table_append_stream(target.dataset, &stream, options)) &&
+              check(call, pantile_table_check(source.dataset));
+    double nulls = ok ? sum_over_ranks(call, pantile_counter(call->context, "nulls_emptied")) : 0;
     if (nulls > 0) warn(call, "%.0f nulls became empty strings", nulls);
     release_rewriter(&stream);
     ok = close_dataset(call, &target, true, ok);

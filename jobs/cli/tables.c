@@ -37,7 +37,7 @@ bool open_rows(invocation *call, opened *data, pantile_array *column, const char
 
 static bool end_rows(invocation *call, const opened *data, struct ArrowArrayStream *stream) {
     stream->release(stream);
-    return check(call, pantile_table_end(data->dataset));
+    return check(call, pantile_table_check(data->dataset));
 }
 
 static pantile_status print_batch(const invocation *call, const struct ArrowSchema *schema,

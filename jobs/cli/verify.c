@@ -27,11 +27,11 @@ static bool verify_cells(invocation *call, opened *data, pantile_array *array) {
 
 static bool verify_array(invocation *call, opened *data, const char *name) {
     pantile_array *array;
-    double skipped = -pantile_statistic(call->context, "tiles_skipped"), stored;
+    double skipped = -pantile_counter(call->context, "tiles_skipped"), stored;
     if (!find_array(call, data, name, flag_value(call, "select"), &array)) return false;
     if (is_text(array) || is_column(data, array)) return verify_cells(call, data, array);
     if (!visit_tiles(call, array, "stored_only=on verify=on", &stored)) return false;
-    skipped = sum_over_ranks(call, skipped + pantile_statistic(call->context, "tiles_skipped"));
+    skipped = sum_over_ranks(call, skipped + pantile_counter(call->context, "tiles_skipped"));
     if (call->rank != 0) return true;
     const char *path = pantile_array_name(array);
     const char *codec =

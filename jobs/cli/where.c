@@ -29,7 +29,7 @@ bool check_group_condition(invocation *call, const opened *data) {
         pantile_array *array;
         if (pantile_find(data->dataset, node.key, &array) != PANTILE_OK || !takes_condition(data, array)) continue;
         pantile_status status = try_condition(call, &array);
-        pantile_release(&array);
+        pantile_view_free(&array);
         if (status != PANTILE_E_NOT_FOUND) return check(call, status);
         snprintf(cause, sizeof cause, "%s", pantile_message());
     }

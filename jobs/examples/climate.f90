@@ -8,7 +8,7 @@ program climate
     MPI_Comm_rank, MPI_Comm_size, MPI_Finalize, MPI_Init_thread, MPI_Sendrecv
   use pantile, only: PANTILE_F32, PANTILE_F64, PANTILE_MODE_OVERWRITE, pantile_append, pantile_array, &
     pantile_batch_begin, pantile_batch_end, pantile_commit, pantile_context, pantile_dataset, pantile_define, &
-    pantile_finalize, pantile_init, pantile_layout, pantile_layout_box, pantile_open, pantile_set_attribute, &
+    pantile_finalize, pantile_init, pantile_layout, pantile_layout_box, pantile_open, pantile_attribute_set, &
     pantile_write
   implicit none (type, external)
 
@@ -63,8 +63,8 @@ contains
   subroutine define_output()
     character(4), parameter :: names(3) = ["lon ", "lat ", "time"]
     type(pantile_array) :: lon_out, lat_out
-    call pantile_set_attribute(out, "Conventions", "CF-1.11")
-    call pantile_set_attribute(out, "title", "A toy climate")
+    call pantile_attribute_set(out, "Conventions", "CF-1.11")
+    call pantile_attribute_set(out, "title", "A toy climate")
 
     call pantile_define(out, "lon", PANTILE_F64, [nlon], lon_out, ["lon"])
     call describe(lon_out, "longitude", "degrees_east")
@@ -74,7 +74,7 @@ contains
     call pantile_write(lat_out, lat)
     call pantile_define(out, "time", PANTILE_F64, [0], time_out, ["time"])
     call describe(time_out, "time", "hours since 2000-03-20 00:00:00")
-    call pantile_set_attribute(time_out, "calendar", "proleptic_gregorian")
+    call pantile_attribute_set(time_out, "calendar", "proleptic_gregorian")
 
     call pantile_define(out, "tas", PANTILE_F32, [nlon, nlat, 0], tas_out, names)
     call describe(tas_out, "air_temperature", "K")
@@ -85,8 +85,8 @@ contains
   subroutine describe(array, standard_name, units)
     type(pantile_array), intent(in) :: array
     character(*), intent(in) :: standard_name, units
-    call pantile_set_attribute(array, "standard_name", standard_name)
-    call pantile_set_attribute(array, "units", units)
+    call pantile_attribute_set(array, "standard_name", standard_name)
+    call pantile_attribute_set(array, "units", units)
   end subroutine describe
 
   subroutine advance()

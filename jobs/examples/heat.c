@@ -103,7 +103,7 @@ static pantile_array *slot_of(pantile_dataset *checkpoint, int64_t step) {
 
 static void save(pantile_dataset *checkpoint, pantile_layout *mine, const block *b, int64_t step) {
     check(pantile_write(slot_of(checkpoint, step), mine, PANTILE_F64, b->now));
-    check(pantile_set_numbers(checkpoint, NULL, "step", PANTILE_I64, 1, &step));
+    check(pantile_attribute_set_numbers(checkpoint, NULL, "step", PANTILE_I64, 1, &step));
     check(pantile_commit(checkpoint));
 }
 
@@ -111,7 +111,7 @@ static void save(pantile_dataset *checkpoint, pantile_layout *mine, const block 
 static int64_t restore(pantile_dataset *checkpoint, pantile_layout *mine, const block *b, bool has_history) {
     const int64_t shape[] = {b->side, b->side, b->side};
     int64_t step = 0, one = 1;
-    if (pantile_get_numbers(checkpoint, NULL, "step", PANTILE_I64, &one, &step) == PANTILE_OK) {
+    if (pantile_attribute_get_numbers(checkpoint, NULL, "step", PANTILE_I64, &one, &step) == PANTILE_OK) {
         check(pantile_read(slot_of(checkpoint, step), mine, PANTILE_F64, b->now));
         return step;
     }
@@ -139,7 +139,7 @@ static void simulate(block *b, const char *uri, long steps) {
     if (pantile_find(history, "u", &u) != PANTILE_OK) {
         check(pantile_define(history, "u", PANTILE_F64, 4, shape, names, NULL, &u));
         check(pantile_define(history, "time", PANTILE_I64, 1, shape, names, NULL, NULL));
-        check(pantile_set_text(history, "u", "units", "K"));
+        check(pantile_attribute_set_text(history, "u", "units", "K"));
         check(pantile_commit(history));
     }
     check(pantile_find(history, "time", &time));

@@ -7,7 +7,7 @@
 
 /* What an outer call was given is the default of the inner ones. */
 enum { DATASETS = PT_FOR_INIT | PT_FOR_OPEN, ARRAYS = DATASETS | PT_FOR_DEFINE };
-enum { CODINGS = ARRAYS | PT_FOR_CONSOLIDATE };
+enum { CODINGS = ARRAYS | PT_FOR_CONSOLIDATE, STRINGS = PT_FOR_SEARCH | PT_FOR_REPLACE };
 
 static const pt_option table[] = {
     {KEY(compute_threads), PT_OPTION_COUNT, PT_FOR_INIT, "N", "auto", 1, 4096,
@@ -96,16 +96,33 @@ static const pt_option table[] = {
      "Fail at a tile whose summary in its Zarr shard is not true of its cells"},
     {KEY(rows), PT_OPTION_CHOICE, PT_FOR_TABLE_READ, "split|all|root|even", "split", 0, 0,
      "Which rows of a table a rank gets: a run of row groups, all, all on rank 0 alone, or a run of even bytes"},
-    {KEY(limit), PT_OPTION_COUNT, PT_FOR_STRINGS, "N", "auto", 0, PT_HUGE,
+    {KEY(max_matches), PT_OPTION_COUNT, STRINGS, "N", "auto", 0, PT_HUGE,
      "Take only the first N matches of each string; all by default"},
-    {KEY(regex), PT_OPTION_SWITCH, PT_FOR_STRINGS, "on|off", "off", 0, 0,
+    {KEY(regex), PT_OPTION_SWITCH, PT_FOR_REPLACE, "on|off", "off", 0, 0,
      "The pattern is a regular expression, and the replacement may have groups such as \\1"},
-    {KEY(match_limit), PT_OPTION_COUNT, PT_FOR_STRINGS, "N", "10000000", 1, UINT32_MAX,
+    {KEY(regex_steps), PT_OPTION_COUNT, PT_FOR_REPLACE, "N", "10000000", 1, UINT32_MAX,
      "Steps that a regular expression may take in a string, beside a few for each byte"},
-    {KEY(first_row), PT_OPTION_COUNT, PT_FOR_STRINGS, "N", "0", 0, PT_HUGE,
+    {KEY(first_row), PT_OPTION_COUNT, STRINGS, "N", "0", 0, PT_HUGE,
      "The number by which messages name the first string"},
 };
 
 const pt_option *pt_option_at(int index) {
     return index >= 0 && index < PT_COUNT(table) ? &table[index] : NULL;
+}
+
+const char *pt_option_calls(pt_option_scope scope) {
+    static const char *const calls[] = {"init",
+                                        "open",
+                                        "define, define_like, table_append, table_append_stream, table_copy",
+                                        "layout_boxes, layout_indices",
+                                        "reduce",
+                                        "tiles_open",
+                                        "repack",
+                                        "consolidate",
+                                        "vacuum",
+                                        "where",
+                                        "table_read, table_stream",
+                                        "strings_split, strings_count",
+                                        "strings_replace"};
+    return calls[__builtin_ctz(scope)];
 }

@@ -134,12 +134,11 @@ static const pt_option *find_option(const char *key, pt_option_scope scope, pt_e
         return NULL;
     }
     if (nearest->scopes & scope) return nearest;
-    static const char *const calls[] = {"init",   "open",       "define",     "layout_boxes",
-                                        "reduce", "tiles_open", "repack",     "consolidate",
-                                        "vacuum", "where",      "table_read", "strings_replace"};
     unsigned usual = nearest->scopes % PT_FOR_REPACK; /* the later calls only borrow the options of these */
-    pt_error_set(err, PT_E_ARGUMENT, "the option '%s' belongs to pantile_%s, not to pantile_%s", key,
-                 calls[31 - __builtin_clz(usual ? usual : nearest->scopes)], calls[__builtin_ctz(scope)]);
+    const char *owner = pt_option_calls(1 << (31 - __builtin_clz(usual ? usual : nearest->scopes)));
+    const char *caller = pt_option_calls(scope);
+    pt_error_set(err, PT_E_ARGUMENT, "the option '%s' belongs to pantile_%.*s, not to pantile_%.*s", key,
+                 (int)strcspn(owner, ","), owner, (int)strcspn(caller, ","), caller);
     return NULL;
 }
 

@@ -18,8 +18,12 @@ typedef enum {
     PT_FOR_VACUUM = 256,
     PT_FOR_WHERE = 512,
     PT_FOR_TABLE_READ = 1024,
-    PT_FOR_STRINGS = 2048
+    PT_FOR_SEARCH = 2048,
+    PT_FOR_REPLACE = 4096
 } pt_option_scope;
+
+/* The calls of one scope, without their prefix and with ", " between them. */
+const char *pt_option_calls(pt_option_scope scope);
 
 enum { PT_AUTO = -1, PT_NONE = -2, PT_OPTION_TEXT = 256 };
 enum { PT_EXCHANGE_AUTO, PT_EXCHANGE_COMPRESSED, PT_EXCHANGE_DECODED };
@@ -54,7 +58,7 @@ typedef struct {
     int64_t raw, ddof;
     int64_t stored_only, verify, rows;
     int64_t mode, older_than;
-    int64_t limit, regex, match_limit, first_row;
+    int64_t max_matches, regex, regex_steps, first_row;
 } pt_options;
 
 typedef enum {

@@ -105,7 +105,7 @@ pt_matcher *pt_matcher_new(const pt_pattern *pattern, int64_t stack_size) {
     }
     pcre2_jit_stack_assign(self->context, NULL, self->stack);
     pcre2_set_heap_limit(self->context, (uint32_t)(stack_size / PT_KIB));
-    pcre2_set_match_limit(self->context, (uint32_t)pattern->task->match_limit);
+    pcre2_set_match_limit(self->context, (uint32_t)pattern->task->regex_steps);
     pcre2_set_callout(self->context, count_step, self);
     return self;
 }
@@ -180,8 +180,8 @@ bool pt_pattern_explain(const pt_pattern *pattern, int failure, int64_t row, pt_
     pcre2_get_error_message(failure, words, sizeof words);
     if (failure == PCRE2_ERROR_MATCHLIMIT)
         pt_error_set(err, PT_E_LIMIT,
-                     "the pattern passed its match limit of %" PRId64 " steps; simplify it, or raise match_limit",
-                     pattern->task->match_limit);
+                     "the pattern passed its match limit of %" PRId64 " steps; simplify it, or raise regex_steps",
+                     pattern->task->regex_steps);
     else if (failure == PCRE2_ERROR_JIT_STACKLIMIT || failure == PCRE2_ERROR_HEAPLIMIT)
         pt_error_set(err, PT_E_MEMORY,
                      "the pattern has too many places to go back to; make its repeats possessive, or raise memory");

@@ -77,7 +77,7 @@ static pt_stretch stretch_of(const job *self, const pt_part *part, int64_t row) 
                    : row < part->open_row               ? text.size + 1
                    : text.size > self->longest_whole    ? place_in(rows, row, part->to)
                                                         : 0;
-    return (pt_stretch){text, false, stop, self->call.task->match_limit + pt_pattern_steps(self->pattern, text.size)};
+    return (pt_stretch){text, false, stop, self->call.task->regex_steps + pt_pattern_steps(self->pattern, text.size)};
 }
 
 /* A guess costs at most a bounded number of steps, whatever lies beyond it. */

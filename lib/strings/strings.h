@@ -29,7 +29,7 @@ typedef struct {
     pt_strings_verb verb;
     pt_string needle, replacement; /* to substitute, a regular expression and a template */
     int64_t limit;                 /* of matches in a row, or PT_HUGE */
-    int64_t match_limit;
+    int64_t regex_steps;
     int64_t first_row; /* what messages call the first row */
 } pt_strings_task;
 

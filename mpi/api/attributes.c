@@ -93,7 +93,8 @@ static pantile_status set(pantile_dataset *dataset, const char *name, const char
     return change(dataset, name, ok, changes, types, NULL, err);
 }
 
-pantile_status pantile_set_text(pantile_dataset *dataset, const char *name, const char *key, const char *text) {
+pantile_status pantile_attribute_set_text(pantile_dataset *dataset, const char *name, const char *key,
+                                          const char *text) {
     if (!dataset) return pt_missing("dataset");
     PT_TRACE_CALL(dataset->context);
     pt_error err;
@@ -113,8 +114,8 @@ static json_object *numbers_json(pt_type type, int64_t count, const uint8_t *val
     return list;
 }
 
-pantile_status pantile_set_numbers(pantile_dataset *dataset, const char *name, const char *key, pantile_type type,
-                                   int64_t count, const void *values) {
+pantile_status pantile_attribute_set_numbers(pantile_dataset *dataset, const char *name, const char *key,
+                                             pantile_type type, int64_t count, const void *values) {
     if (!dataset) return pt_missing("dataset");
     PT_TRACE_CALL(dataset->context);
     pt_error err;
@@ -129,7 +130,8 @@ pantile_status pantile_set_numbers(pantile_dataset *dataset, const char *name, c
     return set(dataset, name, key, ok && (value || pt_fail_memory(&err)), value, kept, &err);
 }
 
-pantile_status pantile_set_json(pantile_dataset *dataset, const char *name, const char *key, const char *json) {
+pantile_status pantile_attribute_set_json(pantile_dataset *dataset, const char *name, const char *key,
+                                          const char *json) {
     if (!dataset) return pt_missing("dataset");
     PT_TRACE_CALL(dataset->context);
     pt_error err;
@@ -146,8 +148,8 @@ pantile_status pantile_set_json(pantile_dataset *dataset, const char *name, cons
     return change(dataset, name, ok, value, NULL, NULL, &err);
 }
 
-pantile_status pantile_copy_attributes(pantile_dataset *source, const char *source_name, pantile_dataset *target,
-                                       const char *target_name) {
+pantile_status pantile_attribute_copy(pantile_dataset *source, const char *source_name, pantile_dataset *target,
+                                      const char *target_name) {
     if (!source || !target) return pt_missing("dataset");
     PT_TRACE_CALL(target->context);
     pt_error err;
@@ -170,7 +172,8 @@ static bool get(const pantile_dataset *dataset, const char *name, const char *ke
     return pt_store_blame(dataset->store, node->path, err);
 }
 
-pantile_status pantile_get_json(pantile_dataset *dataset, const char *name, const char *key, const char **json) {
+pantile_status pantile_attribute_get_json(pantile_dataset *dataset, const char *name, const char *key,
+                                          const char **json) {
     if (!dataset || !json) return pt_missing(dataset ? "place for the text" : "dataset");
     pt_error err;
     json_object *value;
@@ -179,7 +182,8 @@ pantile_status pantile_get_json(pantile_dataset *dataset, const char *name, cons
                        &err);
 }
 
-pantile_status pantile_get_text(pantile_dataset *dataset, const char *name, const char *key, const char **text) {
+pantile_status pantile_attribute_get_text(pantile_dataset *dataset, const char *name, const char *key,
+                                          const char **text) {
     if (!dataset || !key || !text) return pt_missing(dataset ? "key or the place for the text" : "dataset");
     pt_error err;
     json_object *value;
@@ -201,8 +205,8 @@ static bool read_numbers(json_object *value, pt_type type, int64_t *count, uint8
     return true;
 }
 
-pantile_status pantile_get_numbers(pantile_dataset *dataset, const char *name, const char *key, pantile_type type,
-                                   int64_t *count, void *values) {
+pantile_status pantile_attribute_get_numbers(pantile_dataset *dataset, const char *name, const char *key,
+                                             pantile_type type, int64_t *count, void *values) {
     if (!dataset || !key || !count) return pt_missing(dataset ? "key or the count" : "dataset");
     pt_error err;
     json_object *value;

@@ -5,6 +5,8 @@
 
 _Static_assert((int)PANTILE_E_STATE == PT_E_STATE && (int)PANTILE_C128 == PT_C128 && PANTILE_MAX_DIMS == PT_MAX_DIMS,
                "the public constants are the library's own");
+_Static_assert(PANTILE_VERSION_MAJOR == PT_MAJOR && PANTILE_VERSION_MINOR == PT_MINOR,
+               "the header has the build's version");
 
 static _Thread_local pt_error last_failure;
 static _Thread_local bool last_failed;
@@ -63,6 +65,7 @@ int32_t pantile_type_size(pantile_type type) {
 
 const char *pantile_type_name(pantile_type type) {
     if (type == PANTILE_TEXT) return "text";
+    if (type == PANTILE_RAGGED) return "ragged";
     return pt_type_name(is_type(type) ? (pt_type)type : PT_NO_TYPE);
 }
 
@@ -88,28 +91,21 @@ bool pt_settle(pantile_context *context, const char *call, bool ok, const pt_arg
     pt_argument all[PT_MAX_ARGUMENTS];
     for (int i = 0; i < count; i++) all[i] = arguments[i];
     const pt_option *option;
-    for (int i = 0; options && (option = pt_option_at(i)); i++)
-        if (option->scopes & scope) all[count++] = (pt_argument){option->key, digest_option(option, options)};
+    for (int i = 0; options && (option = pt_option_at(i)); i++) {
+        if (!(option->scopes & scope)) continue;
+        pt_argument own = {option->key, digest_option(option, options)};
+        if (count == PT_MAX_ARGUMENTS) own = (pt_argument){"an option", pt_digest(all[--count].digest, &own.digest, 8)};
+        all[count++] = own;
+    }
     return pt_team_match(&context->engine.team, call, ok, all, count, &context->in_step, err);
 }
 
 static const char *calls_of(const pt_option *option) {
-    static _Thread_local char text[128];
-    static const char *const calls[] = {"init",
-                                        "open",
-                                        "define",
-                                        "layout_boxes, layout_indices",
-                                        "reduce",
-                                        "tiles_open",
-                                        "repack",
-                                        "consolidate",
-                                        "vacuum",
-                                        "where",
-                                        "table_stream, table_read",
-                                        "strings_split, strings_count, strings_replace"};
+    static _Thread_local char text[256];
     *text = '\0';
-    for (int i = 0; i < PT_COUNT(calls); i++)
-        if (option->scopes >> i & 1) pt_text_append(text, sizeof text, "%s%s", *text ? ", " : "", calls[i]);
+    for (unsigned scope = 1; scope <= option->scopes; scope *= 2)
+        if (option->scopes & scope)
+            pt_text_append(text, sizeof text, "%s%s", *text ? ", " : "", pt_option_calls(scope));
     return text;
 }
 
@@ -192,6 +188,7 @@ pantile_status pantile_finalize(pantile_context **handle) {
     pt_engine_stop(&context->engine);
     pt_trace_since(context->engine.trace, PT_EVENT_CALL, PT_THREAD_CALLER, __func__, start);
     pt_error err;
+    if (!pt_check_refusal(context, &err)) status = pt_conclude(false, &err);
     if (!pt_timeline_close(&context->timeline, &err) && status == PANTILE_OK) status = pt_conclude(false, &err);
     free(context->text);
     free(context);

@@ -250,7 +250,7 @@ static bool prepare(pantile_dataset *dataset, const char *uri, pantile_mode mode
 
 pantile_status pantile_open(pantile_context *context, const char *uri, pantile_mode mode, const char *options,
                             pantile_dataset **out) {
-    if (!context || !out) return pt_missing(context ? "place for the dataset" : "context");
+    if (!context) return pt_missing("context");
     PT_TRACE_CALL(context);
     pt_error err;
     int64_t serial = ++context->serials;
@@ -259,13 +259,14 @@ pantile_status pantile_open(pantile_context *context, const char *uri, pantile_m
         *dataset = (pantile_dataset){context, serial, .options = context->options};
         LIST_INSERT_HEAD(&context->datasets, dataset, link);
     }
-    bool ok = dataset ? prepare(dataset, uri, mode, options, &err) : pt_fail_memory(&err);
+    bool ok = pt_check_place(out, "dataset", &err) &&
+              (dataset ? prepare(dataset, uri, mode, options, &err) : pt_fail_memory(&err));
     pt_argument arguments[] = {{"uri", pt_digest_text(0, uri)}, {"mode", (uint64_t)mode}};
     ok = pt_settle(context, "open", ok, arguments, PT_COUNT(arguments), ok ? &dataset->options : NULL, PT_FOR_OPEN,
                    &err) &&
          ok && open_dataset(dataset, uri, mode, &err) && pt_background_open(dataset, uri, &err);
     if (!ok && dataset) free_dataset(dataset);
-    *out = ok ? dataset : NULL;
+    if (out) *out = ok ? dataset : NULL;
     return pt_conclude(ok, &err);
 }
 

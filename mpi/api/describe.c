@@ -19,6 +19,14 @@ static bool put_names(json_object *object, const pt_node *array) {
     return ok;
 }
 
+static bool put_unlimited(json_object *object, const pt_node *array) {
+    json_object *axes = json_object_new_array();
+    bool ok = pt_json_put(object, "unlimited", axes);
+    for (int d = 0; ok && d < array->grid.ndim; d++)
+        ok = pt_json_push(axes, json_object_new_boolean(array->unlimited >> d & 1));
+    return ok;
+}
+
 static bool put_storage(json_object *object, const pt_node *array, bool in_parts) {
     const pt_grid *grid = &array->grid;
     int64_t tile[PT_MAX_DIMS], shard[PT_MAX_DIMS], order[PT_MAX_DIMS];
@@ -44,7 +52,7 @@ static bool put_node(json_object *root, const pt_node *node, bool ragged, bool i
                             pt_json_put(object, "shape", pt_json_from_shape(node->grid.ndim, node->grid.shape)) &&
                             put_names(object, node) && (refused || put_storage(object, node, in_parts))))
         return false;
-    if (node->unlimited && !pt_json_put(object, "unlimited", json_object_new_int64(node->unlimited))) return false;
+    if (node->unlimited && !put_unlimited(object, node)) return false;
     if (node->attribute_types && json_object_object_length(node->attribute_types) &&
         !pt_json_put(object, "attribute_types", json_object_get(node->attribute_types)))
         return false;

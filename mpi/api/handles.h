@@ -68,7 +68,7 @@ typedef struct {
     pt_footprint footprint;
 
     pt_sighting sighting;      /* this and the rest are a reader's */
-    bool replaced, streamed;   /* the latter since the last pantile_table_end */
+    bool replaced, streamed;   /* the latter since the last pantile_table_check */
     int64_t lost[PT_MAX_DIMS]; /* cells that a writer has cut from the end of each axis */
 } pt_node_state;
 
@@ -160,6 +160,8 @@ void pt_call_end(pt_traced_call *call);
 pantile_status pt_conclude(bool ok, const pt_error *err);
 /* The same for a call that was given NULL for `what`. */
 pantile_status pt_missing(const char *what);
+/* For a collective call, whose ranks must all hear of it. */
+#define pt_check_place(place, what, err) ((place) || pt_fail(err, PT_E_ARGUMENT, "the place for the " what " is NULL"))
 
 PT_MUST_USE bool pt_check_type(pantile_type type, pt_error *err);
 PT_MUST_USE bool pt_hand_out(pantile_context *context, const char *text, const char **out, pt_error *err);

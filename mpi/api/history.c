@@ -30,7 +30,7 @@ pantile_status pantile_history(pantile_dataset *dataset, const char **json) {
     pt_engine *engine = &context->engine;
     pt_error err;
     telling self = {dataset, json_object_new_object()};
-    bool ok = json ? pt_check_versioned(dataset, &err) : pt_fail(&err, PT_E_ARGUMENT, "the place for the text is NULL");
+    bool ok = pt_check_place(json, "text", &err) && pt_check_versioned(dataset, &err);
     ok = pt_settle(context, "history", ok, &(pt_argument){"dataset", (uint64_t)dataset->serial}, 1, NULL, 0, &err) &&
          ok && pt_brief_store(engine, dataset->store, &err) &&
          pt_read_on_all(engine, dataset->store, tell, &self, &err) &&

@@ -14,15 +14,16 @@ static bool keep_condition(pantile_tiles *iterator, const pt_where *where, pt_er
 }
 
 pantile_status pantile_tiles_open(pantile_array *handle, pantile_type type, const char *text, pantile_tiles **out) {
-    if (!handle || !out) return pt_missing(handle ? "place for the iterator" : "array");
+    if (!handle) return pt_missing("array");
     PT_TRACE_CALL(handle->dataset->context);
     pantile_context *context = handle->dataset->context;
     pt_error err;
     pt_array array;
     pt_options options = handle->dataset->options;
     pantile_tiles *iterator = calloc(1, sizeof *iterator);
-    bool ok = (iterator || pt_fail_memory(&err)) && check_source(handle, type, &array, &err) &&
-              pt_options_parse(&options, text, PT_FOR_TILES, &err) && keep_condition(iterator, array.where, &err);
+    bool ok = pt_check_place(out, "iterator", &err) && (iterator || pt_fail_memory(&err)) &&
+              check_source(handle, type, &array, &err) && pt_options_parse(&options, text, PT_FOR_TILES, &err) &&
+              keep_condition(iterator, array.where, &err);
     if (ok && options.verify && array.format->summary_blocks) {
         array.summaries = pt_dataset_summaries(handle->dataset, array.node);
         array.summaries.checked = true;
@@ -31,7 +32,7 @@ pantile_status pantile_tiles_open(pantile_array *handle, pantile_type type, cons
                    (pt_argument[]){{"array", pt_array_digest(handle)}, {"verify", (uint64_t)options.verify}}, 2, NULL,
                    0, &err) &&
          ok && pt_tiles_open(&context->engine, &array, (pt_type)type, options.stored_only, &iterator->tiles, &err);
-    *out = ok ? iterator : NULL;
+    if (out) *out = ok ? iterator : NULL;
     if (ok) {
         iterator->dataset = handle->dataset;
         iterator->position = handle->position;

@@ -46,13 +46,13 @@ static bool start_layout(pantile_context *context, int32_t ndim, const pt_option
 pantile_status pantile_layout_boxes(pantile_context *context, int32_t ndim, int64_t boxes, const int64_t *starts,
                                     const int64_t *counts, const int64_t *halo, const char *text,
                                     pantile_layout **out) {
-    if (!context || !out) return pt_missing(context ? "place for the layout" : "context");
+    if (!context) return pt_missing("context");
     PT_TRACE_CALL(context);
     pt_error err;
     pt_options options = context->options;
-    *out = NULL;
+    if (out) *out = NULL;
     context->serials++;
-    bool ok = pt_options_parse(&options, text, PT_FOR_LAYOUT, &err) &&
+    bool ok = pt_check_place(out, "layout", &err) && pt_options_parse(&options, text, PT_FOR_LAYOUT, &err) &&
               start_layout(context, ndim, &options, out, &err) && add_boxes(*out, boxes, starts, counts, halo, &err);
     ok = pt_settle(context, "layout", ok, &(pt_argument){"ndim", (uint64_t)ndim}, 1, &options, PT_FOR_LAYOUT, &err) &&
          ok && pt_layout_share(&(*out)->layout, &context->engine, true, &err);
@@ -98,14 +98,14 @@ static bool check_indices(const pt_mesh *mesh, int64_t count, const int64_t *ind
 pantile_status pantile_layout_indices(pantile_context *context, int32_t ndim, const int64_t *shape, int32_t first_axis,
                                       int32_t axes, int64_t count, const int64_t *indices, const char *text,
                                       pantile_layout **out) {
-    if (!context || !out) return pt_missing(context ? "place for the layout" : "context");
+    if (!context) return pt_missing("context");
     PT_TRACE_CALL(context);
     pt_error err;
     pt_options options = context->options;
     pt_mesh mesh = {ndim, first_axis, .axes = axes};
-    *out = NULL;
+    if (out) *out = NULL;
     context->serials++;
-    bool ok = pt_options_parse(&options, text, PT_FOR_LAYOUT, &err) &&
+    bool ok = pt_check_place(out, "layout", &err) && pt_options_parse(&options, text, PT_FOR_LAYOUT, &err) &&
               start_layout(context, ndim, &options, out, &err) && describe_mesh(&mesh, shape, &err) &&
               check_indices(&mesh, count, indices, &err);
     pt_argument arguments[] = {{"ndim", (uint64_t)ndim},

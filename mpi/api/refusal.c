@@ -4,7 +4,7 @@
 pantile_status pantile_refuse(pantile_context *context, pantile_status status, const char *message) {
     pt_error err;
     pt_error_set(&err, (pt_status)status, "%s", message ? message : "the call was refused");
-    if (context) context->refusal = err;
+    if (context && status != PANTILE_OK) context->refusal = err;
     return pt_conclude(status == PANTILE_OK, &err);
 }
 

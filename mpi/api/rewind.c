@@ -91,7 +91,7 @@ static bool count_rows(pantile_dataset *dataset, int position, int64_t *rows, pt
     if (status) pt_error_set(err, (pt_status)status, "%s", pantile_message());
     bool ok = pt_team_agree(&dataset->context->engine.team, !status, err);
     status = ok ? pantile_read(sum, NULL, PANTILE_I64, rows) : PANTILE_OK;
-    pantile_release(&sum);
+    pantile_view_free(&sum);
     return ok && (!status || pt_fail(err, (pt_status)status, "%s", pantile_message()));
 }
 

@@ -12,7 +12,7 @@ static const pt_stats *own_stats(pantile_context *context) {
     return &context->engine.stats;
 }
 
-double pantile_statistic(pantile_context *context, const char *name) {
+double pantile_counter(pantile_context *context, const char *name) {
     for (pt_stat stat = 0; context && name && stat < PT_STAT_END; stat++)
         if (!strcmp(name, pt_stat_name(stat))) return own_stats(context)->of[stat];
     return -1;

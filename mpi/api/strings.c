@@ -36,14 +36,13 @@ static pantile_status run(pantile_context *context, pt_strings_task task, operan
         return pt_missing("schema or the array");
     if (!given.result_field || !given.result) return pt_missing("place for the result");
     pt_options options = context->options;
-    if (!ok || !pt_options_parse(&options, given.options, PT_FOR_STRINGS, err)) return pt_conclude(false, err);
+    pt_option_scope scope = task.verb == PT_STRINGS_REPLACE ? PT_FOR_REPLACE : PT_FOR_SEARCH;
+    if (!ok || !pt_options_parse(&options, given.options, scope, err)) return pt_conclude(false, err);
     if (given.result_field == given.field || given.result == given.strings)
         return pt_conclude(pt_fail(err, PT_E_ARGUMENT, "the result needs a place of its own"), err);
-    if (options.regex && task.verb != PT_STRINGS_REPLACE)
-        return pt_conclude(pt_fail(err, PT_E_ARGUMENT, "only replace takes a regular expression"), err);
     if (options.regex) task.verb = PT_STRINGS_SUBSTITUTE;
-    task.limit = options.limit == PT_AUTO ? PT_HUGE : options.limit;
-    task.match_limit = options.match_limit;
+    task.limit = options.max_matches == PT_AUTO ? PT_HUGE : options.max_matches;
+    task.regex_steps = options.regex_steps;
     task.first_row = options.first_row;
 
     pt_engine *engine = &context->engine;

@@ -148,11 +148,13 @@ static bool write_stream(call c, struct ArrowArrayStream *stream, bool ok, pt_er
     return ok;
 }
 
-pantile_status pantile_table_write(pantile_dataset *dataset, struct ArrowArrayStream *stream, const char *options) {
+pantile_status pantile_table_append_stream(pantile_dataset *dataset, struct ArrowArrayStream *stream,
+                                           const char *options) {
     if (!dataset) return pt_missing("dataset");
     PT_TRACE_CALL(dataset->context);
     pt_error err;
-    return end(dataset, write_stream((call){"table_write", dataset, .text = options}, stream, true, &err), &err);
+    return end(dataset, write_stream((call){"table_append_stream", dataset, .text = options}, stream, true, &err),
+               &err);
 }
 
 static bool fail_as(pantile_status status, pt_error *err) {
@@ -175,7 +177,7 @@ pantile_status pantile_table_copy(int32_t count, pantile_array *const *columns, 
     bool ok = write_stream(c, &stream, models || pt_fail_memory(&err), &err);
     free((void *)models);
     stream.release(&stream);
-    return end(target, ok && fail_as(pantile_table_end(source), &err), &err);
+    return end(target, ok && fail_as(pantile_table_check(source), &err), &err);
 }
 
 bool pt_table_commit(pantile_dataset *dataset, pt_outcome *outcome, pt_error *err) {

@@ -159,8 +159,7 @@ pantile_status pantile_table_stream(int32_t count, pantile_array *const *columns
     pt_error err;
     pt_batches *batches;
     pt_table_stream *stream = calloc(1, sizeof *stream);
-    bool ok =
-        (stream || pt_fail_memory(&err)) && (out || pt_fail(&err, PT_E_ARGUMENT, "the place for the stream is NULL"));
+    bool ok = (stream || pt_fail_memory(&err)) && pt_check_place(out, "stream", &err);
     if (!open_batches("table_stream", count, columns, options, ok, &batches, &err) || !ok) {
         free(stream);
         return pt_conclude(false, &err);
@@ -177,12 +176,12 @@ int64_t pantile_table_position(const struct ArrowArrayStream *handle) {
     return stream && stream->batches ? pt_batches_position(stream->batches) : -1;
 }
 
-pantile_status pantile_table_end(pantile_dataset *dataset) {
+pantile_status pantile_table_check(pantile_dataset *dataset) {
     if (!dataset) return pt_missing("dataset");
     PT_TRACE_CALL(dataset->context);
     pt_error err;
     pt_argument argument = {"dataset", (uint64_t)dataset->serial};
-    return pt_conclude(pt_settle(dataset->context, "table_end", true, &argument, 1, NULL, 0, &err) &&
+    return pt_conclude(pt_settle(dataset->context, "table_check", true, &argument, 1, NULL, 0, &err) &&
                            check_streamed_current(dataset, &err),
                        &err);
 }
@@ -217,7 +216,7 @@ pantile_status pantile_table_read(int32_t count, pantile_array *const *columns, 
     pt_engine *engine = &dataset->context->engine;
     pt_error err;
     pt_batches *batches;
-    bool ok = (schema && rows) || pt_fail(&err, PT_E_ARGUMENT, "the place for the schema or the rows is NULL");
+    bool ok = pt_check_place(schema && rows, "schema or the rows", &err);
     if (!open_batches("table_read", count, columns, options, ok, &batches, &err) || !ok)
         return pt_conclude(false, &err);
     ok = join(batches, rows, &err) && pt_field_copy(schema, pt_batches_field(batches), &err);

@@ -144,8 +144,8 @@ pantile_status pantile_read_text(pantile_array *handle, const char **lines) {
     pt_error err;
     pt_array array;
     pt_texts texts = {0};
-    bool ok = (lines || pt_fail(&err, PT_E_ARGUMENT, "the place for the text is NULL")) &&
-              pt_array_resolve_any(handle, &array, &err) && check_source(handle, &array, false, &err);
+    bool ok = pt_check_place(lines, "text", &err) && pt_array_resolve_any(handle, &array, &err) &&
+              check_source(handle, &array, false, &err);
     ok = pt_settle(context, "read_text", ok, &(pt_argument){"array", pt_array_digest(handle)}, 1, NULL, 0, &err) &&
          ok && fetch(handle->dataset, &array, &texts, &err) &&
          pt_team_agree(&context->engine.team, hand_out_lines(context, &array, &texts, lines, &err), &err);

@@ -174,8 +174,7 @@ pantile_status pantile_ticket(pantile_array *handle, const char **ticket) {
     pantile_context *context = dataset->context;
     pt_error err;
     pt_array array;
-    bool ok =
-        ticket ? check_array(handle, &array, &err) : pt_fail(&err, PT_E_ARGUMENT, "the place for the text is NULL");
+    bool ok = pt_check_place(ticket, "text", &err) && check_array(handle, &array, &err);
     ok = pt_settle(context, "ticket", ok, &(pt_argument){"array", pt_array_digest(handle)}, 1, NULL, 0, &err) && ok &&
          (dataset->has_guests || admit_guests(dataset, &err)) &&
          pt_team_agree(&context->engine.team, write_ticket(dataset, array.node, ticket, &err), &err);

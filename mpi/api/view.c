@@ -29,7 +29,7 @@ static pantile_status finish(const pantile_array *view, bool ok, pantile_array *
     return PANTILE_OK;
 }
 
-void pantile_release(pantile_array **view) {
+void pantile_view_free(pantile_array **view) {
     if (!view || !*view) return;
     if ((*view)->is_view) pt_array_free(*view);
     *view = NULL;

@@ -5,14 +5,14 @@ module pantile_arrays
   use pantile_constants, only: PANTILE_MAX_DIMS, PANTILE_OK
   use pantile_handles, only: conclude, pantile_array, pantile_dataset, pantile_node, refuse, refuse_together
   use pantile_library, only: c_array_dimension_name, c_array_length, c_array_name, c_array_ndim, c_array_type, &
-    c_repack, c_copy, c_define, c_define_like, c_find, c_read_text, c_reduce, c_release, c_resize, c_select, &
+    c_repack, c_copy, c_define, c_define_like, c_find, c_read_text, c_reduce, c_view_free, c_resize, c_select, &
     c_select_like, c_where, c_ticket, c_fingerprint
   use pantile_text, only: decimal, from_c, to_c, translate_options, translate_selection, tuple
   implicit none (type, external)
   private
   public :: define_array, resize_array, dataset_of, pantile_define_like, pantile_find, pantile_array_name, &
     pantile_array_type, pantile_array_ndim, pantile_array_length, pantile_array_shape, pantile_array_dimension_name, &
-    pantile_repack, pantile_select, pantile_select_like, pantile_reduce, pantile_release, pantile_copy, &
+    pantile_repack, pantile_select, pantile_select_like, pantile_reduce, pantile_view_free, pantile_copy, &
     pantile_read_text, pantile_where, pantile_ticket, pantile_fingerprint
 
 contains
@@ -216,11 +216,11 @@ contains
     end if
   end subroutine pantile_reduce
 
-  subroutine pantile_release(view)
+  subroutine pantile_view_free(view)
     type(pantile_array), intent(inout) :: view
-    call c_release(view%handle)
+    call c_view_free(view%handle)
     view = pantile_array()
-  end subroutine pantile_release
+  end subroutine pantile_view_free
 
   subroutine pantile_copy(source, target, status)
     type(pantile_array), intent(in) :: source, target

@@ -11,16 +11,16 @@ module pantile_attributes
   use pantile_text, only: decimal, from_c, to_c
   implicit none (type, external)
   private
-  public :: set_numbers, get_numbers, pantile_set_attribute, pantile_get_attribute, pantile_set_json, pantile_get_json
-  public :: pantile_copy_attributes
+  public :: set_numbers, get_numbers, pantile_attribute_set, pantile_attribute_get
+  public :: pantile_attribute_set_json, pantile_attribute_get_json, pantile_attribute_copy
 
-  interface pantile_set_attribute
+  interface pantile_attribute_set
     module procedure set_text
-  end interface pantile_set_attribute
+  end interface pantile_attribute_set
 
-  interface pantile_get_attribute
+  interface pantile_attribute_get
     module procedure get_text
-  end interface pantile_get_attribute
+  end interface pantile_attribute_get
 
 contains
 
@@ -59,7 +59,7 @@ contains
   end subroutine get_text
 
   ! A blank key stands for all attributes, and blank JSON removes one.
-  subroutine pantile_set_json(node, key, json, name, status)
+  subroutine pantile_attribute_set_json(node, key, json, name, status)
     class(pantile_node), intent(in) :: node
     character(*), intent(in) :: key, json
     character(*), intent(in), optional :: name
@@ -71,9 +71,9 @@ contains
     else
       call conclude(c_set_json(dataset_of(node), path_of(node, name), to_c(key), to_c(json)), status)
     end if
-  end subroutine pantile_set_json
+  end subroutine pantile_attribute_set_json
 
-  subroutine pantile_get_json(node, key, json, name, status)
+  subroutine pantile_attribute_get_json(node, key, json, name, status)
     class(pantile_node), intent(in) :: node
     character(*), intent(in) :: key
     character(:), allocatable, intent(out) :: json
@@ -87,15 +87,15 @@ contains
       call conclude(c_get_json(dataset_of(node), path_of(node, name), to_c(key), address), status)
     end if
     json = from_c(address)
-  end subroutine pantile_get_json
+  end subroutine pantile_attribute_get_json
 
-  subroutine pantile_copy_attributes(source, target, source_name, target_name, status)
+  subroutine pantile_attribute_copy(source, target, source_name, target_name, status)
     class(pantile_node), intent(in) :: source, target
     character(*), intent(in), optional :: source_name, target_name
     integer, intent(out), optional :: status
     call conclude(c_copy_attributes(dataset_of(source), path_of(source, source_name), dataset_of(target), &
                                     path_of(target, target_name)), status)
-  end subroutine pantile_copy_attributes
+  end subroutine pantile_attribute_copy
 
   subroutine set_numbers(node, key, buffer, name, status)
     class(pantile_node), intent(in) :: node

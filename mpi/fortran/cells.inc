@@ -9,8 +9,8 @@
   use pantile_transfers, only: DO_APPEND, DO_APPEND_ROWS, DO_READ, DO_WRITE, move
   implicit none (type, external)
   private
-  public :: pantile_write, pantile_read, pantile_append, pantile_append_rows, pantile_in_place, pantile_set_attribute, &
-    pantile_get_attribute, pantile_tiles_next
+  public :: pantile_write, pantile_read, pantile_append, pantile_append_rows, pantile_in_place, pantile_attribute_set, &
+    pantile_attribute_get, pantile_tiles_next
 
   interface pantile_write
     module procedure write_cells
@@ -27,12 +27,12 @@
   interface pantile_in_place
     module procedure in_place
   end interface pantile_in_place
-  interface pantile_set_attribute
+  interface pantile_attribute_set
     module procedure set_attribute
-  end interface pantile_set_attribute
-  interface pantile_get_attribute
+  end interface pantile_attribute_set
+  interface pantile_attribute_get
     module procedure get_attribute
-  end interface pantile_get_attribute
+  end interface pantile_attribute_get
   interface pantile_tiles_next
     module procedure tiles_next
   end interface pantile_tiles_next

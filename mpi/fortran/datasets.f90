@@ -7,13 +7,13 @@ module pantile_datasets
   use pantile_constants, only: PANTILE_OK
   use pantile_handles, only: conclude, context_state, drop_notes, pantile_context, pantile_dataset, pantile_progress
   use pantile_library, only: c_close, c_commit, c_define_group, c_describe, c_finalize, c_init, c_message, &
-    c_on_progress, c_open, c_option, c_rollback, c_statistic, c_statistics, c_test, c_type_name, c_type_size, &
+    c_on_progress, c_open, c_option, c_rollback, c_counter, c_statistics, c_test, c_type_name, c_type_size, &
     c_version, c_wait
   use pantile_text, only: from_c, to_c
   implicit none (type, external)
   private
   public :: pantile_message, pantile_version, pantile_type_size, pantile_type_name, pantile_option, pantile_init, &
-    pantile_finalize, pantile_statistic, pantile_statistics, pantile_on_progress, pantile_open, pantile_commit, &
+    pantile_finalize, pantile_counter, pantile_statistics, pantile_on_progress, pantile_open, pantile_commit, &
     pantile_test, pantile_wait, pantile_rollback, pantile_close, pantile_describe, pantile_define_group
 
   interface pantile_init
@@ -91,11 +91,11 @@ contains
     deallocate (context%state)
   end subroutine pantile_finalize
 
-  real(real64) function pantile_statistic(context, name)
+  real(real64) function pantile_counter(context, name)
     type(pantile_context), intent(in) :: context
     character(*), intent(in) :: name
-    pantile_statistic = c_statistic(context%handle, to_c(name))
-  end function pantile_statistic
+    pantile_counter = c_counter(context%handle, to_c(name))
+  end function pantile_counter
 
   subroutine pantile_statistics(context, form, text, status)
     type(pantile_context), intent(in) :: context

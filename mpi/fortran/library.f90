@@ -64,12 +64,12 @@ module pantile_library
       type(c_ptr), intent(inout) :: handle
     end function c_finalize
 
-    real(c_double) function c_statistic(context, name) bind(c, name="pantile_statistic")
+    real(c_double) function c_counter(context, name) bind(c, name="pantile_counter")
       import
       implicit none (type, external)
       type(c_ptr), value :: context
       character(kind=c_char), intent(in) :: name(*)
-    end function c_statistic
+    end function c_counter
 
     integer(c_int32_t) function c_statistics(handle, text, found) bind(c, name="pantile_statistics")
       import
@@ -299,14 +299,14 @@ module pantile_library
       type(c_ptr), intent(inout) :: view
     end function c_where
 
-    subroutine c_release(handle) bind(c, name="pantile_release")
+    subroutine c_view_free(handle) bind(c, name="pantile_view_free")
       import
       implicit none (type, external)
       type(c_ptr), intent(inout) :: handle
-    end subroutine c_release
+    end subroutine c_view_free
 
     integer(c_int32_t) function c_set_numbers(dataset, name, key, type, count, values) &
-      bind(c, name="pantile_set_numbers")
+      bind(c, name="pantile_attribute_set_numbers")
       import
       implicit none (type, external)
       type(c_ptr), value :: dataset, values
@@ -315,7 +315,7 @@ module pantile_library
       integer(c_int64_t), value :: count
     end function c_set_numbers
 
-    integer(c_int32_t) function c_set_text(dataset, name, key, text) bind(c, name="pantile_set_text")
+    integer(c_int32_t) function c_set_text(dataset, name, key, text) bind(c, name="pantile_attribute_set_text")
       import
       implicit none (type, external)
       type(c_ptr), value :: dataset
@@ -323,7 +323,7 @@ module pantile_library
       character(kind=c_char), intent(in), optional :: key(*), text(*)
     end function c_set_text
 
-    integer(c_int32_t) function c_set_json(dataset, name, key, text) bind(c, name="pantile_set_json")
+    integer(c_int32_t) function c_set_json(dataset, name, key, text) bind(c, name="pantile_attribute_set_json")
       import
       implicit none (type, external)
       type(c_ptr), value :: dataset
@@ -332,7 +332,7 @@ module pantile_library
     end function c_set_json
 
     integer(c_int32_t) function c_get_numbers(dataset, name, key, type, count, values) &
-      bind(c, name="pantile_get_numbers")
+      bind(c, name="pantile_attribute_get_numbers")
       import
       implicit none (type, external)
       type(c_ptr), value :: dataset, values
@@ -341,7 +341,7 @@ module pantile_library
       integer(c_int64_t), intent(inout) :: count
     end function c_get_numbers
 
-    integer(c_int32_t) function c_get_text(dataset, name, key, text) bind(c, name="pantile_get_text")
+    integer(c_int32_t) function c_get_text(dataset, name, key, text) bind(c, name="pantile_attribute_get_text")
       import
       implicit none (type, external)
       type(c_ptr), value :: dataset
@@ -350,7 +350,7 @@ module pantile_library
       type(c_ptr), intent(inout) :: text
     end function c_get_text
 
-    integer(c_int32_t) function c_get_json(dataset, name, key, text) bind(c, name="pantile_get_json")
+    integer(c_int32_t) function c_get_json(dataset, name, key, text) bind(c, name="pantile_attribute_get_json")
       import
       implicit none (type, external)
       type(c_ptr), value :: dataset
@@ -360,7 +360,7 @@ module pantile_library
     end function c_get_json
 
     integer(c_int32_t) function c_copy_attributes(source, source_name, target, target_name) &
-      bind(c, name="pantile_copy_attributes")
+      bind(c, name="pantile_attribute_copy")
       import
       implicit none (type, external)
       type(c_ptr), value :: source, target

@@ -5,7 +5,10 @@
  * One thread at a time may use a context and what came from it; with MPI, that is a thread that may call MPI.
  *
  * `options` is NULL, or text such as "codec=zstd:3 tile=64,64,64"; see docs/options.md.
- * Text that a call hands out is valid until the next call that hands out text from the same context. */
+ * Text that a call hands out through a `const char **` is valid until the next such call on the same context. An
+ * array's names are valid as long as it is.
+ *
+ * Later versions only add: calls, options, statuses, types, counters and members of JSON. No constant changes. */
 #ifndef PANTILE_H
 #define PANTILE_H
 
@@ -32,6 +35,11 @@ typedef struct pantile_tiles pantile_tiles;
 
 enum { PANTILE_MAX_DIMS = 16 };
 
+/* Of this header, and as "MAJOR.MINOR.PATCH" of the library that runs. */
+#define PANTILE_VERSION_MAJOR 0
+#define PANTILE_VERSION_MINOR 1
+const char *pantile_version(void);
+
 /* ---- Errors ---- */
 
 typedef int32_t pantile_status;
@@ -54,16 +62,6 @@ enum {
 
 /* The words for this thread's last failed call. */
 const char *pantile_message(void);
-
-/* For bindings, which check more than C can. Makes this rank's next collective call fail on all ranks with `status`
- * and `message`. With a NULL context it only sets pantile_message. Returns `status`. */
-pantile_status pantile_refuse(pantile_context *context, pantile_status status, const char *message);
-
-/* Collective, for bindings too. Does nothing, but fails where a rank has refused, makes another call, or names another
- * `point`. So once it succeeds, all ranks are at the same place. It may be called inside a batch. */
-pantile_status pantile_agree(pantile_context *context, const char *point);
-
-const char *pantile_version(void);
 
 /* ---- Types ---- */
 
@@ -97,11 +95,12 @@ const char *pantile_type_name(pantile_type type);
 pantile_status pantile_init(MPI_Comm comm, const char *options, pantile_context **context);
 
 /* Collective. Closes and frees whatever is left of the context. Like all calls that take a handle's address, it
- * clears the handle, and does nothing where that is NULL. */
+ * clears the handle, and does nothing where that is NULL. A failure that still waits for a collective call, as that of
+ * a stream, is returned on its own rank. */
 pantile_status pantile_finalize(pantile_context **context);
 
 /* One of this rank's counters or budgets, such as "bytes_fetched"; -1 for an unknown name. */
-double pantile_statistic(pantile_context *context, const char *name);
+double pantile_counter(pantile_context *context, const char *name);
 
 /* Collective. The counters of all ranks and their summary, in the `form` "json" or "table". The text is empty
  * on all ranks but 0. */
@@ -110,9 +109,6 @@ pantile_status pantile_statistics(pantile_context *context, const char *form, co
 /* Has the calling thread tell `report`, often, how much of its part of a read, write or copy it has started on, from
  * 0 to 1. `report` must not call Pantile. NULL stops it. */
 void pantile_on_progress(pantile_context *context, void (*report)(void *user, double fraction), void *user);
-
-/* The options in turn, then NULL. `part` is "key", "values", "default", "help" or "calls". */
-const char *pantile_option(int32_t index, const char *part);
 
 /* ---- Datasets ---- */
 
@@ -144,7 +140,7 @@ pantile_status pantile_wait(pantile_dataset *dataset);
 
 /* Collective. Cuts the arrays in and below `group` (NULL is the root) to at most `steps` along `dimension`, in one
  * durable commit. Rows that such an array counts (CF's `sample_dimension`) are cut with it. Where `group` is one array,
- * a NULL `dimension` is its first axis. The dataset must have no uncommitted changes. */
+ * a NULL `dimension` is its first axis. The dataset must have no uncommitted changes and no iterators. */
 pantile_status pantile_rewind(pantile_dataset *dataset, const char *group, const char *dimension, int64_t steps);
 
 /* Collective. Goes back to the arrays, shapes and attributes of the last commit. Cells that were written inside those
@@ -152,7 +148,7 @@ pantile_status pantile_rewind(pantile_dataset *dataset, const char *group, const
 pantile_status pantile_rollback(pantile_dataset *dataset);
 
 /* Collective. Frees the dataset with its arrays, views and iterators. What was not committed is discarded, with
- * PANTILE_E_STATE. */
+ * PANTILE_E_STATE. Closing one that is only read involves no other rank. */
 pantile_status pantile_close(pantile_dataset **dataset);
 
 /* The format, groups, arrays and attributes as JSON. */
@@ -175,7 +171,8 @@ pantile_status pantile_vacuum(pantile_dataset *dataset, const char *options, con
 /* ---- Arrays ---- */
 
 /* Collective. `name` may be a path such as "ocean/u", whose groups are made as needed. With NULL the dataset is this
- * one bare array. `dimension_names` may be NULL. A first axis of length 0 announces steps, which pantile_append adds.
+ * one bare array. `dimension_names` and `array` may be NULL. A first axis of length 0 announces steps, which
+ * pantile_append adds.
  */
 pantile_status pantile_define(pantile_dataset *dataset, const char *name, pantile_type type, int32_t ndim,
                               const int64_t *shape, const char *const *dimension_names, const char *options,
@@ -204,7 +201,7 @@ const char *pantile_array_dimension_name(const pantile_array *array, int32_t axi
 pantile_status pantile_resize(pantile_array *array, const int64_t *shape);
 
 /* Collective. Repacks a Zarr array's many small steps into full shards, and commits that. Its values stay the same.
- * `options` may give `shard` or `steps_per_shard`. The dataset must have no uncommitted changes. */
+ * `options` may give `shard` or `steps_per_shard`. The dataset must have no uncommitted changes and no iterators. */
 pantile_status pantile_repack(pantile_array *array, const char *options);
 
 /* Collective. Text with which other processes open this Zarr array, as PANTILE_GUEST, and write whole shards of it
@@ -213,7 +210,8 @@ pantile_status pantile_repack(pantile_array *array, const char *options);
 pantile_status pantile_ticket(pantile_array *array, const char **ticket);
 
 /* Collective. A number that changes when the cells do that this array or view is read from, as for the key of a cache.
- * It takes a request for each of their objects, and is 0 where those are more than `most`. */
+ * It takes a request for each of their objects, and is 0 where those are more than `most`. The dataset must be open for
+ * reading. */
 pantile_status pantile_fingerprint(pantile_array *array, int64_t most, uint64_t *fingerprint);
 
 /* ---- Views: arrays that stand for part of another, or for a reduction of it. Making one does no I/O. ---- */
@@ -235,27 +233,31 @@ pantile_status pantile_where(pantile_array *array, const char *condition, const 
 pantile_status pantile_reduce(pantile_array *array, const char *statistic, const char *options, pantile_array **view);
 
 /* Frees a view before its dataset is closed. */
-void pantile_release(pantile_array **view);
+void pantile_view_free(pantile_array **view);
 
 /* ---- Attributes of the group or array `name`; NULL is the dataset's root ---- */
 
 /* Collective. One number where `count` is 1, and otherwise a list. */
-pantile_status pantile_set_numbers(pantile_dataset *dataset, const char *name, const char *key, pantile_type type,
-                                   int64_t count, const void *values);
+pantile_status pantile_attribute_set_numbers(pantile_dataset *dataset, const char *name, const char *key,
+                                             pantile_type type, int64_t count, const void *values);
 /* Collective. */
-pantile_status pantile_set_text(pantile_dataset *dataset, const char *name, const char *key, const char *text);
+pantile_status pantile_attribute_set_text(pantile_dataset *dataset, const char *name, const char *key,
+                                          const char *text);
 /* Collective. Any value; NULL removes the attribute. With `key` NULL, sets each member of a JSON object. */
-pantile_status pantile_set_json(pantile_dataset *dataset, const char *name, const char *key, const char *json);
+pantile_status pantile_attribute_set_json(pantile_dataset *dataset, const char *name, const char *key,
+                                          const char *json);
 /* Collective. Sets each attribute that a group or array of `source` has, with the type of its numbers. */
-pantile_status pantile_copy_attributes(pantile_dataset *source, const char *source_name, pantile_dataset *target,
-                                       const char *target_name);
+pantile_status pantile_attribute_copy(pantile_dataset *source, const char *source_name, pantile_dataset *target,
+                                      const char *target_name);
 
 /* `*count` is the room in `values`, and then the number that the attribute has, which may be more. */
-pantile_status pantile_get_numbers(pantile_dataset *dataset, const char *name, const char *key, pantile_type type,
-                                   int64_t *count, void *values);
-pantile_status pantile_get_text(pantile_dataset *dataset, const char *name, const char *key, const char **text);
+pantile_status pantile_attribute_get_numbers(pantile_dataset *dataset, const char *name, const char *key,
+                                             pantile_type type, int64_t *count, void *values);
+pantile_status pantile_attribute_get_text(pantile_dataset *dataset, const char *name, const char *key,
+                                          const char **text);
 /* With `key` NULL, an object of all. */
-pantile_status pantile_get_json(pantile_dataset *dataset, const char *name, const char *key, const char **json);
+pantile_status pantile_attribute_get_json(pantile_dataset *dataset, const char *name, const char *key,
+                                          const char **json);
 
 /* ---- Layouts: which cells each rank holds. One serves any number of arrays and calls. ---- */
 
@@ -376,11 +378,8 @@ struct ArrowArrayStream {
 pantile_status pantile_table_stream(int32_t count, pantile_array *const *columns, const char *options,
                                     struct ArrowArrayStream *stream);
 
-/* The row of its columns at which a stream's last batch starts; under a condition, that from which it was sifted. */
-int64_t pantile_table_position(const struct ArrowArrayStream *stream);
-
 /* Collective, after streams. Fails where one of them did on any rank, or where a writer changed what they read. */
-pantile_status pantile_table_end(pantile_dataset *dataset);
+pantile_status pantile_table_check(pantile_dataset *dataset);
 
 /* Collective. The same rows as one struct array, which the caller releases with its schema. */
 pantile_status pantile_table_read(int32_t count, pantile_array *const *columns, const char *options,
@@ -395,15 +394,12 @@ pantile_status pantile_table_append(pantile_dataset *dataset, const struct Arrow
 
 /* Collective. The same for all the batches of each rank's stream, which the caller then releases. All rows of a rank
  * come before those of the next. */
-pantile_status pantile_table_write(pantile_dataset *dataset, struct ArrowArrayStream *stream, const char *options);
+pantile_status pantile_table_append_stream(pantile_dataset *dataset, struct ArrowArrayStream *stream,
+                                           const char *options);
 
 /* Collective. The same for the rows that pantile_table_stream gives. From Parquet, it keeps the schema and metadata. */
 pantile_status pantile_table_copy(int32_t count, pantile_array *const *columns, pantile_dataset *target,
                                   const char *options);
-
-/* A line of JSON for each of `count` rows from `first` on, of a batch or of one of its columns. */
-pantile_status pantile_table_json(pantile_context *context, const struct ArrowSchema *schema,
-                                  const struct ArrowArray *rows, int64_t first, int64_t count, const char **lines);
 
 /* ---- Strings: Python's str.split, str.count, str.replace and re.sub; see docs/strings.md ----
  *
@@ -425,6 +421,28 @@ pantile_status pantile_strings_replace(pantile_context *context, const struct Ar
                                        const struct ArrowArray *strings, const char *pattern, int64_t size,
                                        const char *replacement, int64_t replacement_size, const char *options,
                                        struct ArrowSchema *result_schema, struct ArrowArray *result);
+
+/* ---- For bindings and tools ---- */
+
+/* For checks that C cannot make. Makes this rank's next collective call fail on all ranks with `status`
+ * and `message`. With a NULL context it only sets pantile_message. Returns `status`. */
+pantile_status pantile_refuse(pantile_context *context, pantile_status status, const char *message);
+
+/* Collective. Does nothing, but fails where a rank has refused, makes another call, or names another
+ * `point`. So once it succeeds, all ranks are at the same place. It may be called inside a batch. */
+pantile_status pantile_agree(pantile_context *context, const char *point);
+
+/* The options in turn, then NULL. `part` is "key", "values", "default", "help" or "calls"; the text of the last is
+ * valid until this thread asks for another. */
+const char *pantile_option(int32_t index, const char *part);
+
+/* The row of its columns at which a stream's last batch starts; under a condition, that from which it was sifted.
+ * -1 after its end, and for a stream that is not Pantile's. */
+int64_t pantile_table_position(const struct ArrowArrayStream *stream);
+
+/* A line of JSON for each of `count` rows from `first` on, of a batch or of one of its columns. */
+pantile_status pantile_table_json(pantile_context *context, const struct ArrowSchema *schema,
+                                  const struct ArrowArray *rows, int64_t first, int64_t count, const char **lines);
 
 #ifdef __cplusplus
 }

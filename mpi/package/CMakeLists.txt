@@ -5,9 +5,8 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pantile)
 
 # Installs a library with its CMake targets and its pkg-config file, which has MPI's flags for the language too.
 function(pantile_install target name language)
-  # Before 1.0, a minor version may change the interface.
-  set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
-                                             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  # The interface only grows, so no version needs a new SONAME.
+  set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
   install(TARGETS ${target} EXPORT ${name}-targets INCLUDES DESTINATION ${${language}_folder})
   install(EXPORT ${name}-targets NAMESPACE pantile:: DESTINATION ${package_folder})
 
@@ -38,6 +37,6 @@ set(mpi_suffix "${CMAKE_MATCH_2}")
 list(POP_FRONT MPI_C_LIBRARIES mpi_library)
 get_filename_component(mpi_folder "${mpi_library}" DIRECTORY)
 configure_file(pantile-config.cmake.in pantile-config.cmake @ONLY)
-write_basic_package_version_file(pantile-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(pantile-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pantile-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/pantile-config-version.cmake
         DESTINATION ${package_folder})

@@ -51,7 +51,7 @@ static void forget(pt_column *column) {
 static void search(const char *name, pt_strings_verb verb, const char *pattern, const char *needle) {
     pt_pool pool = {.limit = PT_GIB};
     pt_crew crew = {.threads = 1, .pool = &pool, .kernel = kernels_index};
-    pt_strings_task task = {verb, span_of(pattern), span_of(REPLACEMENT), .limit = PT_HUGE, .match_limit = 1000000};
+    pt_strings_task task = {verb, span_of(pattern), span_of(REPLACEMENT), .limit = PT_HUGE, .regex_steps = 1000000};
     pt_field field = {"U", .name = "text"}, result_field;
     pt_column column = {ROWS, .n_buffers = 3, .buffers = (const void *[]){NULL, starts, text}, .release = forget},
               result;

@@ -82,9 +82,9 @@ contains
     call write_failed(status, "(2) where (0)")
     call pantile_read(gone, cells, status=status)
     call failed(status, PANTILE_E_STATE, "the array is gone")
-    call pantile_set_attribute(gone, "units", "K", status=status)
+    call pantile_attribute_set(gone, "units", "K", status=status)
     call failed(status, PANTILE_E_NOT_FOUND, "undone by a rollback")
-    call pantile_release(gone)
+    call pantile_view_free(gone)
     call pantile_read(gone, cells, status=status)
     call failed(status, PANTILE_E_ARGUMENT, "the array has not been defined")
   end subroutine wrong_buffers

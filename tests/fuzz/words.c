@@ -23,8 +23,8 @@ static bool define_and_reduce(pantile_context *io, const char *uri, pt_bytes lin
            fuzz_succeeds(pantile_write(view, NULL, PANTILE_F64, cells)) &&
            fuzz_succeeds(pantile_reduce(view, "var", fuzz_take_line(&lines), &view)) &&
            fuzz_succeeds(pantile_read(view, NULL, PANTILE_F64, cells)) &&
-           (!lines.size || (fuzz_succeeds(pantile_set_json(dataset, "u", NULL, fuzz_take_line(&lines))) &&
-                            fuzz_succeeds(pantile_get_json(dataset, "u", NULL, &json)))) &&
+           (!lines.size || (fuzz_succeeds(pantile_attribute_set_json(dataset, "u", NULL, fuzz_take_line(&lines))) &&
+                            fuzz_succeeds(pantile_attribute_get_json(dataset, "u", NULL, &json)))) &&
            fuzz_succeeds(pantile_commit(dataset));
 }
 

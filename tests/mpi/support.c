@@ -131,12 +131,12 @@ double reduced(pantile_array *array, const char *statistic, const char *options)
     double value;
     MUST(pantile_reduce(array, statistic, options, &result));
     MUST(pantile_read(result, NULL, PANTILE_F64, &value));
-    pantile_release(&result);
+    pantile_view_free(&result);
     return value;
 }
 
 double total(pantile_context *io, const char *statistic) {
-    double value = pantile_statistic(io, statistic);
+    double value = pantile_counter(io, statistic);
     EXPECT(value >= 0);
     MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     return value;

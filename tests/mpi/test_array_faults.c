@@ -49,7 +49,7 @@ static bool make(job *self, pantile_mode mode, int64_t steps, int64_t offset) {
     bool ok = together(pantile_open(self->io, self->uri, mode, NULL, &dataset)) &&
               together(pantile_define(dataset, "u", PANTILE_F64, 3, (int64_t[]){steps, ROWS, COLUMNS}, names,
                                       tiles_of(self), &array)) &&
-              (is(self, ".npy") || together(pantile_set_text(dataset, "u", "units", "K")));
+              (is(self, ".npy") || together(pantile_attribute_set_text(dataset, "u", "units", "K")));
     if (steps) return ok && move(self, array, 0, steps, offset, false) && together(pantile_commit(dataset));
     return ok && append_two(self, dataset, array);
 }
@@ -102,7 +102,7 @@ static bool run_append(job *self) {
     pantile_dataset *dataset;
     pantile_array *array;
     return open_array(self, PANTILE_UPDATE, &dataset, &array) &&
-           (is(self, ".npy") || together(pantile_set_text(dataset, "u", "units", "m"))) &&
+           (is(self, ".npy") || together(pantile_attribute_set_text(dataset, "u", "units", "m"))) &&
            append_step(self, dataset, array);
 }
 

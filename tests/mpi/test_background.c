@@ -144,7 +144,7 @@ static void failed_step_keeps_those_before_it(void) {
     held = true;
     doomed = "/v/c/2/1/";
     for (int step = 0; step < 5; step++) {
-        MUST(pantile_set_numbers(m.dataset, "u", "last", PANTILE_I32, 1, &step));
+        MUST(pantile_attribute_set_numbers(m.dataset, "u", "last", PANTILE_I32, 1, &step));
         if (step == 3) MUST(pantile_define_group(m.dataset, "late"));
         MUST(commit_step(&m));
     }
@@ -231,7 +231,7 @@ static void staging_keeps_to_the_budget(void) {
             MUST(pantile_commit(dataset));
         }
         MUST(pantile_wait(dataset));
-        EXPECT(pantile_statistic(io, "peak_memory") <= pantile_statistic(io, "memory"));
+        EXPECT(pantile_counter(io, "peak_memory") <= pantile_counter(io, "memory"));
         EXPECT((total(io, "tiles_sent") > 0) == (i == 1)); /* only a blocking write sends them compressed */
         block_free(&own);
         MUST(pantile_finalize(&io));

@@ -49,7 +49,7 @@ static void open_model(model *m, const char *suffix, pantile_mode mode) {
 
 /* Returns the collectives that the step took. */
 static double add_step(const model *m, int64_t step) {
-    double *whole = values_from(step * SIDE * SIDE, SIDE * SIDE), before = pantile_statistic(m->io, "collectives");
+    double *whole = values_from(step * SIDE * SIDE, SIDE * SIDE), before = pantile_counter(m->io, "collectives");
     const pt_box *box = &m->slab.box;
     const double *own = whole + box->low[0] * SIDE;
     MUST(pantile_batch_begin(m->io));
@@ -62,18 +62,18 @@ static double add_step(const model *m, int64_t step) {
     MUST(pantile_batch_end(m->io));
     MUST(pantile_commit(m->dataset));
     free(whole);
-    return pantile_statistic(m->io, "collectives") - before;
+    return pantile_counter(m->io, "collectives") - before;
 }
 
 static double read_all(const model *m) {
     enum { CELLS = STEPS * SIDE * SIDE };
-    double *cells = allocate(m->count * CELLS, sizeof *cells), before = pantile_statistic(m->io, "collectives");
+    double *cells = allocate(m->count * CELLS, sizeof *cells), before = pantile_counter(m->io, "collectives");
     MUST(pantile_batch_begin(m->io));
     for (int i = 0; i < m->count; i++) MUST(pantile_read(m->arrays[i], NULL, PANTILE_F64, cells + i * CELLS));
     MUST(pantile_batch_end(m->io));
     for (int i = 0; i < m->count * CELLS; i++) EXPECT(cells[i] == value_at(i % CELLS));
     free(cells);
-    return pantile_statistic(m->io, "collectives") - before;
+    return pantile_counter(m->io, "collectives") - before;
 }
 
 /* The collectives of each step, the last after a restart, and then of reading all. */

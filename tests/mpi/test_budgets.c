@@ -89,7 +89,7 @@ static void small_fields_are_spread(void) {
     MUST(pantile_batch_begin(io));
     for (int i = 0; i < FIELDS; i++) MUST(pantile_write(fields[i], own.layout, PANTILE_F64, own.cells));
     MUST(pantile_batch_end(io));
-    EXPECT(fabs(pantile_statistic(io, "objects_stored") - (double)FIELDS / ranks) <= 2);
+    EXPECT(fabs(pantile_counter(io, "objects_stored") - (double)FIELDS / ranks) <= 2);
     MUST(pantile_commit(dataset));
     block_free(&own);
     MUST(pantile_finalize(&io));
@@ -114,7 +114,7 @@ static void rechunk_within_budget(void) {
     int64_t before = start_measuring();
     pantile_context *io = start("memory=32MiB");
     MUST(rechunk(io));
-    EXPECT(pantile_statistic(io, "peak_memory") <= 32 << 20 && pantile_statistic(io, "passes") > 1);
+    EXPECT(pantile_counter(io, "peak_memory") <= 32 << 20 && pantile_counter(io, "passes") > 1);
     EXPECT(process_status("VmHWM") - before <= 40 << 10);
     MUST(pantile_finalize(&io));
 
@@ -137,7 +137,7 @@ static void ten_times_the_budget(void) {
     MUST(pantile_define_like(target, "variance", variance, NULL, &copy));
     MUST(pantile_copy(variance, copy));
     MUST(pantile_commit(target));
-    EXPECT(pantile_statistic(io, "peak_memory") <= 24 << 20);
+    EXPECT(pantile_counter(io, "peak_memory") <= 24 << 20);
     EXPECT(process_status("VmHWM") - before <= 30 << 10);
     MUST(pantile_finalize(&io));
 }

@@ -59,7 +59,7 @@ static void appears_at_commit(void) {
     dataset = open_dataset(io, "a.zarr", PANTILE_UPDATE);
     pantile_array *undone = define(dataset, "undone", PANTILE_F64, 2, square, NULL);
     write_values(io, undone, square);
-    MUST(pantile_set_text(dataset, "old", "note", "undone"));
+    MUST(pantile_attribute_set_text(dataset, "old", "note", "undone"));
     MUST(pantile_rollback(dataset));
     FAILS(pantile_read(undone, NULL, PANTILE_F64, (double[100]){0}), PANTILE_E_STATE, "a rollback undid");
     EXPECT(reduced(define(dataset, "undone", PANTILE_F64, 2, square, NULL), "count", NULL) == 0);
@@ -71,29 +71,30 @@ static void appears_at_commit(void) {
 static void attributes(void) {
     pantile_context *io = start(NULL);
     pantile_dataset *dataset = open_dataset(io, "a.zarr", PANTILE_CREATE);
-    MUST(pantile_set_text(dataset, NULL, "title", "Météo \"quoted\"\n"));
+    MUST(pantile_attribute_set_text(dataset, NULL, "title", "Météo \"quoted\"\n"));
     define(dataset, "ocean/u", PANTILE_F32, 2, square, NULL);
-    MUST(pantile_set_numbers(dataset, "ocean/u", "_FillValue", PANTILE_F32, 1, &(float){-999}));
-    MUST(pantile_set_numbers(dataset, "ocean/u", "range", PANTILE_F64, 2, (double[]){0.1, 1e300}));
-    MUST(pantile_set_numbers(dataset, "ocean", "seed", PANTILE_U64, 1, &(uint64_t){UINT64_MAX}));
-    MUST(pantile_set_json(dataset, "ocean", NULL, "{\"grid\": {\"levels\": [1, null]}, \"gone\": 1}"));
-    MUST(pantile_set_json(dataset, "ocean", "gone", NULL));
-    FAILS(pantile_set_text(dataset, "ocean/u", "_FillValue", "none"), PANTILE_E_ARGUMENT, "_FillValue");
-    FAILS(pantile_set_text(dataset, NULL, "title", "\xe9t\xe9"), PANTILE_E_ARGUMENT, "UTF-8");
-    FAILS(pantile_set_json(dataset, NULL, "broken", "{"), PANTILE_E_ARGUMENT, "JSON");
-    FAILS(pantile_set_text(dataset, "land", "title", ""), PANTILE_E_NOT_FOUND, "no group or array 'land'");
+    MUST(pantile_attribute_set_numbers(dataset, "ocean/u", "_FillValue", PANTILE_F32, 1, &(float){-999}));
+    MUST(pantile_attribute_set_numbers(dataset, "ocean/u", "range", PANTILE_F64, 2, (double[]){0.1, 1e300}));
+    MUST(pantile_attribute_set_numbers(dataset, "ocean", "seed", PANTILE_U64, 1, &(uint64_t){UINT64_MAX}));
+    MUST(pantile_attribute_set_json(dataset, "ocean", NULL, "{\"grid\": {\"levels\": [1, null]}, \"gone\": 1}"));
+    MUST(pantile_attribute_set_json(dataset, "ocean", "gone", NULL));
+    FAILS(pantile_attribute_set_text(dataset, "ocean/u", "_FillValue", "none"), PANTILE_E_ARGUMENT, "_FillValue");
+    FAILS(pantile_attribute_set_text(dataset, NULL, "title", "\xe9t\xe9"), PANTILE_E_ARGUMENT, "UTF-8");
+    FAILS(pantile_attribute_set_json(dataset, NULL, "broken", "{"), PANTILE_E_ARGUMENT, "JSON");
+    FAILS(pantile_attribute_set_text(dataset, "land", "title", ""), PANTILE_E_NOT_FOUND, "no group or array 'land'");
     MUST(pantile_commit(dataset));
 
     dataset = open_dataset(io, "a.zarr", PANTILE_READ);
     const char *text;
     double numbers[2] = {0, 0};
     int64_t count = 1;
-    MUST(pantile_get_text(dataset, NULL, "title", &text));
+    MUST(pantile_attribute_get_text(dataset, NULL, "title", &text));
     EXPECT(!strcmp(text, "Météo \"quoted\"\n"));
-    MUST(pantile_get_numbers(dataset, "/ocean/u", "range", PANTILE_F64, &count, numbers));
+    MUST(pantile_attribute_get_numbers(dataset, "/ocean/u", "range", PANTILE_F64, &count, numbers));
     EXPECT(count == 2 && numbers[0] == 0.1 && numbers[1] == 0);
-    FAILS(pantile_get_numbers(dataset, "ocean", "seed", PANTILE_I64, &count, numbers), PANTILE_E_RANGE, "seed");
-    FAILS(pantile_get_json(dataset, "ocean", "gone", &text), PANTILE_E_NOT_FOUND, "no attribute 'gone'");
+    FAILS(pantile_attribute_get_numbers(dataset, "ocean", "seed", PANTILE_I64, &count, numbers), PANTILE_E_RANGE,
+          "seed");
+    FAILS(pantile_attribute_get_json(dataset, "ocean", "gone", &text), PANTILE_E_NOT_FOUND, "no attribute 'gone'");
     MUST(pantile_finalize(&io));
 }
 

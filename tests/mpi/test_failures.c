@@ -155,10 +155,19 @@ static void ranks_disagree(void) {
     a = define(dataset, "a", PANTILE_F64, 2, shape, NULL);
     b = define(dataset, "b", PANTILE_F64, 2, shape, NULL);
     test_block own = slab_of(io, 2, shape, 0);
-    FAILS(pantile_set_text(dataset, "a", "units", odd ? "K" : "m"), PANTILE_E_MISMATCH, "attribute");
+    FAILS(pantile_attribute_set_text(dataset, "a", "units", odd ? "K" : "m"), PANTILE_E_MISMATCH, "attribute");
     FAILS(pantile_write(odd ? a : b, own.layout, PANTILE_F64, own.cells), PANTILE_E_MISMATCH, "'array'");
     FAILS(pantile_read(a, own.layout, PANTILE_F64, odd ? NULL : own.cells), PANTILE_E_ARGUMENT,
           "rank 3: a.zarr/a: the buffer is NULL");
+    pantile_dataset *unopened;
+    pantile_layout *unmade;
+    pantile_tiles *undealt;
+    FAILS(pantile_open(io, "a.zarr", PANTILE_READ, NULL, rank == 3 ? NULL : &unopened), PANTILE_E_ARGUMENT,
+          "rank 3: the place for the dataset is NULL");
+    FAILS(pantile_layout_box(io, 0, NULL, NULL, NULL, rank == 3 ? NULL : &unmade), PANTILE_E_ARGUMENT,
+          "rank 3: the place for the layout");
+    FAILS(pantile_tiles_open(array, PANTILE_F64, NULL, rank == 3 ? NULL : &undealt), PANTILE_E_ARGUMENT,
+          "rank 3: the place for the iterator");
     FAILS((odd ? pantile_commit : pantile_rollback)(dataset), PANTILE_E_MISMATCH, "the same collective call");
     FAILS(odd ? pantile_commit(dataset) : pantile_write(a, own.layout, PANTILE_F64, own.cells), PANTILE_E_MISMATCH,
           "the same collective call");

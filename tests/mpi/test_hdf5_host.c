@@ -99,7 +99,7 @@ static void one_writer(void) {
     EXPECT(H5Fclose(file) >= 0);
     for (int creates = 0; creates < 2; creates++) {
         dataset = open_dataset(io, "a.h5", creates ? PANTILE_OVERWRITE : PANTILE_UPDATE);
-        MUST(pantile_set_text(dataset, NULL, "title", "run"));
+        MUST(pantile_attribute_set_text(dataset, NULL, "title", "run"));
         MUST(pantile_commit(dataset));
         EXPECT(!opens(H5F_ACC_RDWR) && opens(H5F_ACC_RDONLY));
         MUST(pantile_close(&dataset));

@@ -70,11 +70,11 @@ static void attributes_fills_and_scalars(void) {
     pantile_array *step = named(file, "step", PANTILE_I64, 0, NULL, NULL, "endian=big");
     named(file, "unwritten", PANTILE_F32, 0, NULL, NULL, NULL);
     MUST(pantile_write(step, NULL, PANTILE_I64, &(int64_t){1}));
-    MUST(pantile_set_json(file, "part", "_FillValue", "-7"));
+    MUST(pantile_attribute_set_json(file, "part", "_FillValue", "-7"));
     MUST(pantile_select(part, "1:3", &view));
     MUST(pantile_write(view, NULL, PANTILE_I64, SHAPE(1, 2)));
-    MUST(pantile_set_numbers(file, "part", "range", PANTILE_F32, 2, (float[]){0.1F, 2}));
-    MUST(pantile_set_json(
+    MUST(pantile_attribute_set_numbers(file, "part", "range", PANTILE_F32, 2, (float[]){0.1F, 2}));
+    MUST(pantile_attribute_set_json(
         file, NULL, NULL,
         "{\"title\": \"Åland\", \"empty\": \"\", \"names\": [\"a\", \"bc\"], \"gone\": 1, \"none\": [],"
         "\"huge\": 18446744073709551615, \"mixed\": [1, 2.5], \"tree\": {\"a\": [1, null]},"
@@ -86,8 +86,8 @@ static void attributes_fills_and_scalars(void) {
 
     file = open_dataset(io, uri(), PANTILE_UPDATE);
     MUST(pantile_write(find(file, "step"), NULL, PANTILE_I64, &(int64_t){3}));
-    MUST(pantile_set_json(file, NULL, "gone", NULL));
-    MUST(pantile_set_text(file, NULL, "changed", "twice"));
+    MUST(pantile_attribute_set_json(file, NULL, "gone", NULL));
+    MUST(pantile_attribute_set_text(file, NULL, "changed", "twice"));
     MUST(pantile_commit(file));
     MUST(pantile_finalize(&io));
 }
@@ -95,7 +95,7 @@ static void attributes_fills_and_scalars(void) {
 static void one_more_attribute(void) {
     pantile_context *io = start(NULL);
     pantile_dataset *file = open_dataset(io, uri(), PANTILE_UPDATE);
-    MUST(pantile_set_text(file, "u", "note", "new"));
+    MUST(pantile_attribute_set_text(file, "u", "note", "new"));
     MUST(pantile_commit(file));
     MUST(pantile_finalize(&io));
 }
@@ -116,8 +116,8 @@ static void what_netcdf_cannot_hold(void) {
         FAILS(pantile_define(file, "b", PANTILE_F64, 1, SHAPE(4), NULL, options[i][0], &none), PANTILE_E_UNSUPPORTED,
               options[i][1]);
     FAILS(pantile_define_group(file, "y"), PANTILE_E_ARGUMENT, "both a group and a dimension");
-    FAILS(pantile_set_text(file, "x", "DIMENSION_LIST", ""), PANTILE_E_ARGUMENT, "for itself");
-    FAILS(pantile_set_text(file, "x", "", ""), PANTILE_E_ARGUMENT, "key");
+    FAILS(pantile_attribute_set_text(file, "x", "DIMENSION_LIST", ""), PANTILE_E_ARGUMENT, "for itself");
+    FAILS(pantile_attribute_set_text(file, "x", "", ""), PANTILE_E_ARGUMENT, "key");
     FAILS(pantile_resize(x, SHAPE(6)), PANTILE_E_UNSUPPORTED, "('x') is not unlimited");
     write_values(io, x);
     MUST(pantile_commit(file));

@@ -144,7 +144,7 @@ static void tiles_dealt_in_turn(void) {
     MUST(pantile_write(define(dataset, NULL, PANTILE_F64, 3, shape, "tile=25,25,25 shard=50,50,50"), layout,
                        PANTILE_F64, cells));
     EXPECT(total(io, "objects_stored") == 8 && total(io, "bytes_fetched") == 0);
-    EXPECT(pantile_statistic(io, "tiles_encoded") == (double)boxes && total(io, "pieces_sent") == 0);
+    EXPECT(pantile_counter(io, "tiles_encoded") == (double)boxes && total(io, "pieces_sent") == 0);
     MUST(pantile_commit(dataset));
     free(cells);
     MUST(pantile_finalize(&io));
@@ -222,7 +222,7 @@ static void replicated_work_is_shared(void) {
     block_set(&all, shape, 0);
     pantile_dataset *dataset = open_dataset(io, "replicated.zarr", PANTILE_CREATE);
     MUST(pantile_write(define(dataset, NULL, PANTILE_F64, 2, shape, "tile=32,32"), NULL, PANTILE_F64, all.cells));
-    EXPECT(pantile_statistic(io, "tiles_encoded") * ranks == 64 && total(io, "pieces_sent") == 0);
+    EXPECT(pantile_counter(io, "tiles_encoded") * ranks == 64 && total(io, "pieces_sent") == 0);
     MUST(pantile_commit(dataset));
     block_free(&all);
     MUST(pantile_finalize(&io));
@@ -239,7 +239,7 @@ static void very_many_split_tiles(void) {
     MUST(pantile_write(array, own.layout, PANTILE_F64, own.cells));
     MUST(pantile_commit(dataset));
     block_check(&own, array, shape, 0);
-    EXPECT(pantile_statistic(io, "messages") > 64000);
+    EXPECT(pantile_counter(io, "messages") > 64000);
     block_free(&own);
     MUST(pantile_finalize(&io));
 }

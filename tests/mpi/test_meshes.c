@@ -267,13 +267,13 @@ static double within_budget(trial *t, const char *uri, bool writes) {
         snprintf(options, sizeof options, "sync=off memory=%" PRId64, least + extra);
         pantile_context *io = start(options);
         pantile_status status = write_and_read(t, io, uri, writes);
-        double passes = pantile_statistic(io, "passes");
+        double passes = pantile_counter(io, "passes");
         if (status) {
             char *unit;
             EXPECT(status == PANTILE_E_MEMORY && refusals < 2 + (writes && t->appends));
             least = strtoll(strchr(least_budget(), '=') + 1, &unit, 10) * (*unit == 'M' ? PT_MIB : PT_KIB);
         }
-        EXPECT(status || pantile_statistic(io, "peak_memory") <= (double)(least + extra));
+        EXPECT(status || pantile_counter(io, "peak_memory") <= (double)(least + extra));
         pantile_finalize(&io);
         if (!status) return passes;
     }
@@ -329,11 +329,11 @@ static void passes_write_each_shard_once(void) {
     pantile_array *array = define(dataset, NULL, PANTILE_F64, 2, p.shape, "tile=4,1000 shard=8,7000");
     MUST(pantile_write(array, p.layout, PANTILE_F64, p.cells));
     MUST(pantile_wait(dataset));
-    EXPECT(pantile_statistic(io, "passes") > 1 && pantile_statistic(io, "passes") < 6);
+    EXPECT(pantile_counter(io, "passes") > 1 && pantile_counter(io, "passes") < 6);
     EXPECT(total(io, "objects_stored") == 29 && total(io, "tiles_decoded") == 0);
     MUST(pantile_commit(dataset));
     check_cells(&p, array, 0);
-    EXPECT(pantile_statistic(io, "peak_memory") <= 6 * PT_MIB);
+    EXPECT(pantile_counter(io, "peak_memory") <= 6 * PT_MIB);
     free_part(&p);
     MUST(pantile_finalize(&io));
 }
@@ -357,8 +357,8 @@ static void large_batch_with_boxes(void) {
     for (int i = 0; i < FIELDS; i++) MUST(pantile_write(fields[i], p.layout, PANTILE_F64, p.cells));
     MUST(pantile_write(line, slab.layout, PANTILE_F64, slab.cells));
     MUST(pantile_batch_end(io));
-    EXPECT(pantile_statistic(io, "passes") > 1 && pantile_statistic(io, "passes") < FIELDS);
-    EXPECT(rank != 1 || pantile_statistic(io, "peak_memory") <= 2 * PT_MIB);
+    EXPECT(pantile_counter(io, "passes") > 1 && pantile_counter(io, "passes") < FIELDS);
+    EXPECT(rank != 1 || pantile_counter(io, "peak_memory") <= 2 * PT_MIB);
     MUST(pantile_commit(dataset));
     block_free(&slab);
     free_part(&p);
@@ -392,7 +392,7 @@ static void few_indices_of_a_huge_mesh(void) {
     MUST(pantile_commit(dataset));
     check_cells(&p, array, 0);
     EXPECT(total(io, "tiles_encoded") == EACH * ranks && total(io, "tiles_decoded") == EACH * ranks);
-    EXPECT(total(io, "tiles_skipped") <= 2 && pantile_statistic(io, "passes") == 2);
+    EXPECT(total(io, "tiles_skipped") <= 2 && pantile_counter(io, "passes") == 2);
     free_part(&p);
     MUST(pantile_finalize(&io));
 }
@@ -410,7 +410,7 @@ static void past_two_gigabytes(void) {
     MUST(pantile_write(define(dataset, NULL, PANTILE_U8, 2, p.shape, "tile=1,1048576 shard=32,1048576"), p.layout,
                        PANTILE_U8, cells));
     MUST(pantile_commit(dataset));
-    EXPECT(pantile_statistic(io, "peak_memory") <= 256 * PT_MIB);
+    EXPECT(pantile_counter(io, "peak_memory") <= 256 * PT_MIB);
     free(cells);
     free_part(&p);
     MUST(pantile_finalize(&io));

@@ -94,7 +94,7 @@ static void chunks_that_are_not_committed(void) {
     FAILS(pantile_resize(run.u, stepped), PANTILE_E_STATE, "commit what was written");
     MUST(pantile_rollback(run.dataset));
     check_step(&run, 0, "0");
-    EXPECT(pantile_statistic(run.io, "peak_memory") <= pantile_statistic(run.io, "memory"));
+    EXPECT(pantile_counter(run.io, "peak_memory") <= pantile_counter(run.io, "memory"));
     MUST(end_job(&run));
 }
 

@@ -443,7 +443,7 @@ static void run_with_least_memory(pantile_status (*operation)(void)) {
         open_session(memory);
         pantile_status status = operation();
         if (status == PANTILE_OK) {
-            EXPECT(attempt == 0 || pantile_statistic(io, "peak_memory") <= pantile_statistic(io, "memory"));
+            EXPECT(attempt == 0 || pantile_counter(io, "peak_memory") <= pantile_counter(io, "memory"));
             break;
         }
         EXPECT(status == PANTILE_E_MEMORY && attempt < (is_tiledb ? 8 : operation == try_append ? 2 : 1));

@@ -48,7 +48,7 @@ static void misuse(void) {
     MUST(pantile_tiles_open(u, PANTILE_F64, NULL, &tiles));
     FAILS(pantile_repack(u, NULL), PANTILE_E_STATE, "iterators");
     MUST(pantile_tiles_close(&tiles));
-    MUST(pantile_set_text(dataset, "u", "units", "K"));
+    MUST(pantile_attribute_set_text(dataset, "u", "units", "K"));
     FAILS(pantile_repack(u, NULL), PANTILE_E_STATE, "commit or roll back");
     MUST(pantile_rollback(dataset));
     MUST(pantile_finalize(&io));

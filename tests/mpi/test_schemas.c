@@ -17,10 +17,10 @@ static void later_attribute(void) {
     test_block block = slab_of(io, 1, &length, 0);
     block_set(&block, &length, 0);
     MUST(pantile_write(array, block.layout, PANTILE_F64, block.cells));
-    FAILS(pantile_set_json(dataset, "", "__tiledb_attr.a.x", "1"), PANTILE_E_ARGUMENT, "stands for another");
-    MUST(pantile_set_json(dataset, "", "changed", "{}"));
-    MUST(pantile_set_json(dataset, "", "table", "5"));
-    MUST(pantile_set_json(dataset, "", "gone", NULL));
+    FAILS(pantile_attribute_set_json(dataset, "", "__tiledb_attr.a.x", "1"), PANTILE_E_ARGUMENT, "stands for another");
+    MUST(pantile_attribute_set_json(dataset, "", "changed", "{}"));
+    MUST(pantile_attribute_set_json(dataset, "", "table", "5"));
+    MUST(pantile_attribute_set_json(dataset, "", "gone", NULL));
     MUST(pantile_commit(dataset));
     block_free(&block);
     MUST(pantile_finalize(&io));

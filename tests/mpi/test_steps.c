@@ -136,8 +136,8 @@ static void rewind_of_one_group_with_particles(void) {
     pantile_array *array[PT_COUNT(arrays)];
     for (int i = 0; i < PT_COUNT(arrays); i++)
         MUST(pantile_define(dataset, arrays[i][0], PANTILE_I64, 1, (int64_t[]){0}, &arrays[i][1], NULL, &array[i]));
-    MUST(pantile_set_text(dataset, "count", "sample_dimension", "obs"));
-    MUST(pantile_set_text(dataset, "ice/count", "sample_dimension", "obs"));
+    MUST(pantile_attribute_set_text(dataset, "count", "sample_dimension", "obs"));
+    MUST(pantile_attribute_set_text(dataset, "ice/count", "sample_dimension", "obs"));
     for (int64_t step = 1; step <= 5; step++) {
         MUST(pantile_append(array[0], NULL, PANTILE_I64, &(int64_t){1}));
         for (int i = 1; i < PT_COUNT(arrays); i++)
@@ -149,7 +149,7 @@ static void rewind_of_one_group_with_particles(void) {
     EXPECT(pantile_array_length(array[1], 0) == 4 && pantile_array_length(array[3], 0) == 10);
     MUST(pantile_rewind(dataset, "ice", "time", 2));
     MUST(pantile_rewind(dataset, "icebergs/time", NULL, 3));
-    MUST(pantile_set_text(dataset, "ice/id", "sample_dimension", "obs"));
+    MUST(pantile_attribute_set_text(dataset, "ice/id", "sample_dimension", "obs"));
     MUST(pantile_commit(dataset));
     FAILS(pantile_rewind(dataset, "ice", "time", 1), PANTILE_E_ARGUMENT, "counts the same rows");
     MUST(pantile_finalize(&io));

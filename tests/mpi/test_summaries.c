@@ -56,7 +56,7 @@ static void changes_under_a_view(void) {
     pantile_dataset *dataset = open_dataset(io, "a.zarr", PANTILE_UPDATE);
     pantile_array *array = find(dataset, ""), *before;
     MUST(pantile_reduce(array, "min", "", &before));
-    MUST(pantile_set_json(dataset, "", "missing_value", "[0, 1]"));
+    MUST(pantile_attribute_set_json(dataset, "", "missing_value", "[0, 1]"));
     test_block block = slab_of(io, 2, (int64_t[]){32, 32}, 0);
     MUST(pantile_read(array, block.layout, PANTILE_F64, block.cells));
     MUST(pantile_write(array, block.layout, PANTILE_F64, block.cells));

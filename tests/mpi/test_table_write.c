@@ -101,7 +101,7 @@ static pantile_status write_stream(pantile_dataset *dataset, const char *options
     listed_stream list = {.schema = read_field()};
     list.count = number();
     for (int64_t i = 0; i < list.count; i++) list.batches[i] = read_column();
-    return pantile_table_write(
+    return pantile_table_append_stream(
         dataset, &(struct ArrowArrayStream){get_schema, get_next, get_last_error, release, &list}, options);
 }
 
@@ -110,7 +110,7 @@ static pantile_status make_call(pantile_context *io, pantile_dataset **dataset, 
         pantile_mode mode = (pantile_mode)number();
         return pantile_open(io, text, mode, bytes(), dataset);
     }
-    if (!strcmp(verb, "attributes")) return pantile_set_json(*dataset, NULL, NULL, text);
+    if (!strcmp(verb, "attributes")) return pantile_attribute_set_json(*dataset, NULL, NULL, text);
     if (!strcmp(verb, "commit")) return pantile_commit(*dataset);
     if (!strcmp(verb, "rollback")) return pantile_rollback(*dataset);
     if (!strcmp(verb, "close")) return pantile_close(dataset);
@@ -134,7 +134,7 @@ static void follow_script(void) {
         fprintf(log, "%s\n", status ? pantile_message() : "");
         while (blocks.count) free(blocks.at[--blocks.count]);
     }
-    fprintf(log, "%.0f %.0f\n", pantile_statistic(io, "peak_memory"), pantile_statistic(io, "bytes_stored_raw"));
+    fprintf(log, "%.0f %.0f\n", pantile_counter(io, "peak_memory"), pantile_counter(io, "bytes_stored_raw"));
     MUST(pantile_finalize(&io));
     fclose(log);
     fclose(script);

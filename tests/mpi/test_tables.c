@@ -88,10 +88,10 @@ static void export(void) {
             if (condition && *condition) MUST(pantile_where(columns[count], condition, NULL, &columns[count]));
         }
         put_table(out, count, columns, options);
-        MUST(pantile_table_end(dataset));
+        MUST(pantile_table_check(dataset));
         MUST(pantile_close(&dataset));
     }
-    EXPECT(pantile_statistic(io, "peak_memory") <= pantile_statistic(io, "memory"));
+    EXPECT(pantile_counter(io, "peak_memory") <= pantile_counter(io, "memory"));
     MUST(pantile_finalize(&io));
     free(line);
     EXPECT(in && !fclose(in));
@@ -144,8 +144,8 @@ static void failures(void) {
     EXPECT(code == (rank == ranks - 1 ? EIO : 0) && !stream.get_last_error(&stream) == !code);
     EXPECT(stream.get_next(&stream, &rows) == code && !rows.release);
     stream.release(&stream);
-    FAILS(pantile_table_end(dataset), PANTILE_E_DAMAGED, "table.zarr/name/c/");
-    MUST(pantile_table_end(dataset));
+    FAILS(pantile_table_check(dataset), PANTILE_E_DAMAGED, "table.zarr/name/c/");
+    MUST(pantile_table_check(dataset));
 
     FAILS(pantile_table_stream(2, columns, rank ? "rows=all" : NULL, &stream), PANTILE_E_MISMATCH, "'rows'");
     FAILS(pantile_table_stream(rank ? 1 : 2, columns, NULL, &stream), PANTILE_E_MISMATCH, "'columns'");

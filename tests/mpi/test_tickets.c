@@ -80,7 +80,7 @@ static void *write_all_shards(void *argument) {
     pantile_status status = join(&guest, MPI_COMM_NULL, self->text);
     for (int64_t row = 0; !status && row < shape[0]; row += 8)
         status = write_rows(&guest, row, pt_min(8, shape[0] - row), 0);
-    if (!status && pantile_statistic(guest.io, "bytes_fetched") != 0)
+    if (!status && pantile_counter(guest.io, "bytes_fetched") != 0)
         status = pantile_refuse(NULL, PANTILE_E_STATE, "a write of whole shards fetched something");
     return end_task(self, status, &guest.io);
 }
@@ -109,7 +109,7 @@ static void limits_of_a_guest(void) {
     FAILS(write_rows(&(party){guest.io, .u = view}, 0, rank ? 0 : 8, 0), PANTILE_E_ARGUMENT, "whole shards");
     FAILS(pantile_commit(guest.dataset), PANTILE_E_ACCESS, "from a ticket");
     FAILS(pantile_rollback(guest.dataset), PANTILE_E_ACCESS, "from a ticket");
-    FAILS(pantile_set_text(guest.dataset, "ocean/u", "units", "K"), PANTILE_E_ACCESS, "from a ticket");
+    FAILS(pantile_attribute_set_text(guest.dataset, "ocean/u", "units", "K"), PANTILE_E_ACCESS, "from a ticket");
     FAILS(pantile_resize(guest.u, (int64_t[]){40, 41}), PANTILE_E_ACCESS, "from a ticket");
     FAILS(pantile_append(guest.u, NULL, PANTILE_F64, (double[41]){0}), PANTILE_E_ACCESS, "from a ticket");
     FAILS(pantile_define_group(guest.dataset, "more"), PANTILE_E_ACCESS, "from a ticket");

@@ -83,7 +83,7 @@ static void what_a_write_leaves_out_stays(void) {
     MUST(paint(job, "u", "0", 7));
     MUST(paint(job, "u", "7", 8));
     MUST(pantile_resize(find(job, "v"), SHAPE(10)));
-    MUST(pantile_set_text(job, "u", "units", "K"));
+    MUST(pantile_attribute_set_text(job, "u", "units", "K"));
     MUST(pantile_commit(job));
     EXPECT(shows("u", "7313131800") && shows("v", "2222455500"));
 
@@ -204,8 +204,8 @@ static void what_could_not_be_read_is_refused(void) {
     static const uint8_t zeros[MANY + 1];
     create_pair();
     pantile_dataset *job = begin_job();
-    MUST(pantile_set_numbers(job, "u", "a", PANTILE_U8, MANY, zeros));
-    FAILS(pantile_set_numbers(job, "v", "a", PANTILE_U8, MANY + 1, zeros), PANTILE_E_LIMIT, "2^20 values");
+    MUST(pantile_attribute_set_numbers(job, "u", "a", PANTILE_U8, MANY, zeros));
+    FAILS(pantile_attribute_set_numbers(job, "v", "a", PANTILE_U8, MANY + 1, zeros), PANTILE_E_LIMIT, "2^20 values");
     MUST(pantile_resize(find(job, "u"), SHAPE((int64_t)1 << 40)));
     FAILS(paint(job, "u", "::549755813888", 3), PANTILE_E_LIMIT, "2^26");
     MUST(pantile_rollback(job));
@@ -310,14 +310,14 @@ static void every_call_fails(void) {
 static bool has_units(void) {
     pantile_context *io = start(NULL);
     const char *text;
-    bool found = !pantile_get_text(open_dataset(io, uri(), PANTILE_READ), "w", "units", &text);
+    bool found = !pantile_attribute_get_text(open_dataset(io, uri(), PANTILE_READ), "w", "units", &text);
     MUST(pantile_finalize(&io));
     return found;
 }
 
 static void add_w(pantile_dataset *job) {
     define(job, "w", PANTILE_I32, 1, SHAPE(8), "fill=9");
-    MUST(pantile_set_text(job, "w", "units", "K"));
+    MUST(pantile_attribute_set_text(job, "w", "units", "K"));
     MUST(paint(job, "w", "2:4", 3));
 }
 

@@ -104,7 +104,7 @@ static pantile_status iterate(pantile_context *io, pantile_array *view) {
     pantile_tiles *tiles;
     pantile_status status = pantile_tiles_open(view, PANTILE_F64, NULL, &tiles);
     if (status != PANTILE_OK) return status;
-    pantile_release(&view);
+    pantile_view_free(&view);
     int64_t seen = 0, count[3];
     const void *cells;
     for (pt_box box = {.ndim = 3}; pantile_tiles_next(tiles, &cells, box.low, count) == PANTILE_OK && cells;) {
@@ -134,7 +134,7 @@ static pantile_status run_with(reading read, const char *uri, const char *option
     pantile_context *io = start(options);
     pantile_status status = read(io, open_view(io, uri));
     if (status == PANTILE_E_MEMORY) snprintf(least, 64, "%s", least_budget());
-    EXPECT(status != PANTILE_OK || pantile_statistic(io, "peak_memory") <= pantile_statistic(io, "memory"));
+    EXPECT(status != PANTILE_OK || pantile_counter(io, "peak_memory") <= pantile_counter(io, "memory"));
     MUST(pantile_finalize(&io));
     return status;
 }
@@ -162,7 +162,7 @@ static void views_compose(void) {
     MUST(pantile_select(first, "1::2,95", &cut));
     MUST(pantile_where(cut, "land == 1 and time != 5", NULL, &second));
     FAILS(pantile_where(cut, "land == 1", "raw=on", &cut), PANTILE_E_ARGUMENT, "raw");
-    pantile_release(&first);
+    pantile_view_free(&first);
     double masked[STEPS / 2][COLUMNS], *plain = allocate(CELLS, sizeof *plain);
     MUST(pantile_batch_begin(io));
     MUST(pantile_read(second, NULL, PANTILE_F64, masked));

@@ -215,7 +215,7 @@ static void cuts_do_not_change_a_substitution(void) {
         draw_sample(&seed, test_between(&seed, 2, 7), round % 7 ? 100 : 800, &given);
         pt_strings_task task = {PT_STRINGS_SUBSTITUTE, span_of(patterns[round % PT_COUNT(patterns)]),
                                 span_of("<\\g<0>>"), round % 4 ? PT_HUGE : test_between(&seed, 0, 20),
-                                .match_limit = 10000000};
+                                .regex_steps = 10000000};
         CHECK_OK(run((pt_crew){.threads = 1}, &task, &given.field, &given.column, &whole));
         CHECK_OK(run(draw_crew(&seed), &task, &given.field, &given.column, &cut));
         for (int64_t row = 0; row < given.column.length; row++) {

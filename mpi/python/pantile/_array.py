@@ -34,7 +34,7 @@ class _Handle:
 
     def __del__(self) -> None:
         session, handle = self._session, self._handle
-        session.engine.discard(lambda: session.is_open and session.engine.ask("release", byref(handle)))
+        session.engine.discard(lambda: session.is_open and session.engine.ask("view_free", byref(handle)))
 
     @property
     def is_gone(self) -> bool:

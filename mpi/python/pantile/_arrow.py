@@ -89,7 +89,7 @@ class _Source:
                 # That call is collective, so ranks make it when they close the dataset.
                 if not batch.release and not self.has_ended and not engine.has_peers and self.session.is_open:
                     self.has_ended = True
-                    engine.call("table_end", self.session)
+                    engine.call("table_check", self.session)
         if self.as_column and batch.release:
             _keep_first_child(batch)
 
@@ -111,7 +111,7 @@ def write(session: Session, rows: Stream, options: str) -> None:
         capsule = rows.__arrow_c_stream__()
         stream = _Stream.from_address(_native.address_in(capsule, "arrow_array_stream"))
     if engine.has_peers:
-        session.change("table_write", session, addressof(stream), options)
+        session.change("table_append_stream", session, addressof(stream), options)
     else:
         _write_in_batches(session, stream, options)
 

@@ -42,7 +42,7 @@ class Attributes(MutableMapping[str, Any]):
         self._session, self._path = session, path
 
     def _load(self, key: str | None) -> Any:
-        return json.loads(self._session.engine.text("get_json", self._session, self._path, key))
+        return json.loads(self._session.engine.text("attribute_get_json", self._session, self._path, key))
 
     def _node(self) -> dict[str, Any]:
         description = self._session.description()
@@ -70,13 +70,15 @@ class Attributes(MutableMapping[str, Any]):
             text = None if is_typed else _as_json(value)
         if is_typed:
             numbers = for_c(numbers, dtype)
-            session.change("set_numbers", session, self._path, key, TYPE_CODES[dtype], numbers.size, numbers.ctypes)
+            session.change(
+                "attribute_set_numbers", session, self._path, key, TYPE_CODES[dtype], numbers.size, numbers.ctypes
+            )
         else:
-            session.change("set_json", session, self._path, key, text)
+            session.change("attribute_set_json", session, self._path, key, text)
 
     def __delitem__(self, key: str) -> None:
         self[key]  # for its KeyError
-        self._session.change("set_json", self._session, self._path, key, None)
+        self._session.change("attribute_set_json", self._session, self._path, key, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is a dict."""

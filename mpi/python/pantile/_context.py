@@ -79,9 +79,9 @@ class Context:
             finally:
                 engine.batch = None
 
-    def statistic(self, name: str) -> float:
+    def counter(self, name: str) -> float:
         """One of this rank's counters or budgets."""
-        value: float = self._engine.ask("statistic", self._engine, name)
+        value: float = self._engine.ask("counter", self._engine, name)
         if value < 0:
             raise KeyError(name)
         return value

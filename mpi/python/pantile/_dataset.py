@@ -255,7 +255,7 @@ class Dataset(Group):
                 self._engine.leave(session.number)
                 self._engine.agree(f"close {bool(commit)}")
                 if session.has_streamed and self._engine.has_peers:
-                    self._engine.call("table_end", session)
+                    self._engine.call("table_check", session)
                 if commit and session.mode not in ("r", "guest"):
                     self.commit()
             except BaseException:

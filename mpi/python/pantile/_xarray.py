@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -97,8 +98,8 @@ class _Group(AbstractDataStore):
         return dict(self.dataset[self.path].attrs) if self.path in self.description["groups"] else {}
 
     def get_encoding(self) -> dict[str, Any]:
-        axes = [(array.get("unlimited", 0), array["dimension_names"]) for array in self.arrays.values()]
-        unlimited = {name for bits, names in axes for axis, name in enumerate(names) if name and bits >> axis & 1}
+        axes = [compress(array["dimension_names"], array.get("unlimited", [])) for array in self.arrays.values()]
+        unlimited = {name for names in axes for name in names if name}
         return {"source": self.dataset.uri, "unlimited_dims": unlimited}
 
     def close(self) -> None:
