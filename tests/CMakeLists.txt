@@ -45,7 +45,8 @@ endforeach()
 target_link_libraries(test_hdf5_host $<TARGET_NAME_IF_EXISTS:pantile_hdf5>)
 foreach(name test_upkeep test_failures test_steps test_background test_writers test_hdf5_write test_versions)
   target_sources(${name} PRIVATE mpi/spy.c)
-  target_link_options(${name} PRIVATE -Wl,--wrap=open64,--wrap=pwrite64,--wrap=fsync,--wrap=rename,--wrap=unlink)
+  target_link_options(${name} PRIVATE
+                      -Wl,--wrap=open64,--wrap=pwrite64,--wrap=ftruncate64,--wrap=fsync,--wrap=rename,--wrap=unlink)
 endforeach()
 set(fallible malloc calloc realloc aligned_alloc strdup strndup asprintf open_memstream mmap64 mremap open64 openat64 pread64
     pwrite64 ftruncate64 flock fstat64 stat64 lstat64 fstatat64 readdir64 mkdir rmdir unlink unlinkat rename renameat2 fsync

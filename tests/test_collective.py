@@ -105,6 +105,11 @@ def test_every_write_of_a_step_may_fail():
         assert_same(stored(path), values(3, 96, 200))
 
 
+def test_failed_resize_is_not_committed(small):
+    scenario("test_failures", "file_cannot_grow", 2)
+    assert_same(stored("small.npy"), small)
+
+
 def test_failure_after_the_commit_point():
     scenario("test_failures", "failure_after_the_commit_point", 2)
     assert_same(stored("steps.zarr/u"), values(1, 96, 200))

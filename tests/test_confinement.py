@@ -109,3 +109,19 @@ def test_keys_of_a_listing(gs, name):
     else:
         pantile(*line)
     assert {key for key, content in gs.contents().items() if content == b"old"} == set(kept)
+
+
+@pytest.mark.usefixtures("steps")
+def test_tiles_behind_a_link_are_neither_repacked_nor_shown_again():
+    pantile("copy", "in.nc", "run.zarr", "--tile", "1,3", "--shard", "1,3")
+    Path("view.zarr").mkdir()
+    shutil.copy("run.zarr/zarr.json", "view.zarr")
+    Path("view.zarr/u").symlink_to("../run.zarr/u")
+    before = tree("run.zarr")
+    assert "through a link" in refusal("consolidate", "view.zarr")
+    assert tree("run.zarr") == before
+
+    Path("run.zarr/u/c").rename("moved")
+    Path("run.zarr/u/c").symlink_to("../../moved")
+    assert "linked folder" in refusal("rewind", "run.zarr", 2)
+    assert "linked folder" in refusal("copy", "in.nc", "run.zarr", "--append")

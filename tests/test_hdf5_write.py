@@ -106,6 +106,11 @@ def test_kill_anywhere(name, points, expected):
     assert steps_in("torn.nc") == expected[0] + 1
 
 
+def test_outage_in_a_commit():
+    run("outage_in_a_commit", "run.nc")
+    assert steps_in("run.nc") == 3
+
+
 def test_full_disk_in_a_commit():
     run("full_disk_in_a_commit", "run.nc")
     assert steps_in("run.nc") > 6

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray as xr
 import zarr
 from numcodecs import BitRound
-from support import assert_same, pantile, refusal, sample, stored, tree
+from support import COMMAND, assert_same, launch, pantile, refusal, sample, stored, tree
 
 ATTRIBUTE = "_QuantizeBitRoundNumberOfSignificantBits"
 
@@ -61,3 +62,16 @@ def test_what_cannot_be_rounded_is_refused():
     assert "cannot record" in refusal("copy", "real.npy", "a.npy", "--keep-bits", 5)
     pantile("copy", "real.npy", "all.zarr", "--keep-bits", 40)
     assert dict(zarr.open_array("all.zarr").attrs) == {}
+
+
+def test_inherited_attribute_never_rounds_in_silence():
+    cells = sample("f4", 4, 300)
+    xr.Dataset({"u": (["time", "x"], cells, {ATTRIBUTE: 3})}).to_netcdf("in.nc", unlimited_dims=["time"])
+    for _ in range(2):
+        assert not launch(COMMAND, "copy", "in.nc", "appended.zarr", "--append").stderr
+    assert_same(stored("appended.zarr/u"), np.concatenate([cells, cells]))
+
+    pantile("copy", "in.nc", "copied.zarr")
+    for flags in [["--append"], ["--update", "--select", ":4"]]:
+        assert "'u' keeps only 3 mantissa bits" in launch(COMMAND, "copy", "in.nc", "copied.zarr", *flags).stderr
+    assert_same(stored("copied.zarr/u"), rounded(np.concatenate([cells, cells]), 3))

@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 import zarr
 from obstore.store import S3Store
+from readers import cells_of
 from servers import faults
 from servers.base import Proxy
 from servers.programs import gcs_emulator
@@ -193,6 +194,64 @@ def test_killed_creation_does_not_block_the_next(bucket, small):
     pantile(*line, "--shard", "64,64")
     assert bucket.keys() == ["a.zarr/c/0/0", "a.zarr/zarr.json"]
     assert_same(stored(bucket.download("a.zarr")), small)
+
+
+def test_overwrite_spares_its_source_under_any_name(s3, small, serve):
+    uri = s3.upload("small.zarr")
+    s3.make_public()
+    before, mirror = s3.contents(), serve(Proxy(s3.server.url))
+    remote_scenario("source_opened_after_its_overwrite", uri, 2)
+    for source in [[f"{s3.server.url}/{s3.name}/small.zarr"], [uri, "--source-options", f"endpoint={mirror.url}"]]:
+        assert "which is open" in refusal("copy", *source, uri, "--overwrite", status=2)
+    assert s3.contents() == before
+
+
+def test_overwrite_takes_a_source_of_its_name_from_elsewhere(s3, gs, small):
+    pantile("copy", gs.upload("small.zarr"), s3.upload("small.zarr"), "--overwrite", "--shard", "64,64")
+    assert s3.keys() == ["small.zarr/c/0/0", "small.zarr/zarr.json"]
+    assert_same(stored(s3.download("small.zarr")), small)
+
+
+def test_killed_run_that_lost_its_root_is_not_taken_for_a_killed_creation(gs):
+    uri = gs.uri("run.zarr")
+    gs.server.on("^PUT .*/u/c/2/", lambda *_: killed.kill(), times=1)
+    with running(BUILD / "tests" / "test_remote", "four_steps", env={"TEST_URI": uri, "PANTILE_LEASE": "3"}) as killed:
+        finish(killed, -signal.SIGKILL)
+    del gs.server.objects["run.zarr/zarr.json"]
+    shards = gs.keys("run.zarr/u/c/")
+    np.save("step.npy", [[1.0]])
+    assert "not a dataset" in refusal("copy", "step.npy", uri, "--append")
+    assert len(shards) >= 2
+    assert gs.keys("run.zarr/u/c/") == shards
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.nc", "a.parquet"])
+def test_single_object_whose_put_got_no_answer(gs, name):
+    np.save("in.npy", np.arange(9.0))
+    gs.put(name, Path("in.npy").read_bytes())
+    gs.server.on(f"^(PUT .*/{name}$|POST .*uploadId|HEAD)", faults.lost_reply)
+    assert "may or may not stand" in refusal("copy", "in.npy", gs.uri(name), "--overwrite", "--deadline", 1)
+    assert_same(through_npy(gs.uri(name)), np.arange(9.0))
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.nc"])
+def test_single_object_is_old_or_new_after_a_kill(gs, large, name):
+    np.save("old.npy", np.arange(9.0))
+    pantile("copy", "old.npy", name)
+    old, started, outcomes = Path(name).read_bytes(), [], []
+    for point in range(20):
+        gs.server.forget()
+        gs.put(name, old)
+        gs.server.on("^(PUT|POST)", lambda *_: started[-1].kill(), skip=point)
+        with running(COMMAND, "copy", "large.npy", gs.uri(name), "--overwrite", "--lock", "none") as killed:
+            started.append(killed)
+            assert killed.wait(120) in (0, -signal.SIGKILL)
+        outcomes.append(gs.get(name) == old)
+        if not killed.returncode:
+            break
+    assert len(outcomes) > 4
+    assert all(outcomes[:-1])
+    assert_same(cells_of(gs.download(name), "value"), large)
 
 
 def test_store_without_conditional_puts_needs_no_lease(s3, small):

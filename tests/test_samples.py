@@ -3,9 +3,11 @@
 For a new version's: PYTHONPATH=tests build-venv/bin/python tests/test_samples.py
 """
 
+import itertools
 import json
 import os
 import shutil
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -13,14 +15,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xarray as xr
+import zarr
+from model import job
 from readers import cells_of
-from support import ROOT, assert_same, pantile, through_npy, totals, values
+from support import ROOT, assert_same, launch, pantile, through_npy, totals, values
 
 SAMPLES = ROOT / "tests" / "samples"
 CELLS = (values(5, 16, 20) % 50 + 100 * np.arange(5)[:, None, None]).astype("f4")
 ATTRIBUTES = {"units": "K", "levels": [1, 2]}
 ROWS = [{"id": 1, "name": "né", "track": [1.5, 2.0]}, {"id": 2, "name": "", "track": None}]
 ARRAYS = ["steps.zarr", "steps.nc", "steps.h5", "steps.tiledb", "steps.npy"]
+# Past their commit points: the arrays' documents lag behind the root's, and the journal is not applied.
+CUT = {
+    "cut.zarr": lambda path: xr.open_zarr(path).sizes["time"] > zarr.open_array(path / "u").shape[0],
+    "cut.nc": lambda path: b"pantile journal1" in path.read_bytes(),
+}
 
 every_version = pytest.mark.parametrize("version", sorted(SAMPLES.glob("[0-9]*")), ids=lambda folder: folder.name)
 
@@ -40,6 +49,22 @@ def make_samples(folder):
     pq.write_table(pa.Table.from_pylist(ROWS), "rows.parquet")
     pantile("copy", "rows.parquet", folder / "rows.parquet")
     pantile("copy", "rows.parquet", folder / "rows.zarr", "--skip-unsupported")
+    for name, is_cut in CUT.items():
+        for point in itertools.count(1):
+            job("third_step", f"{point}{name}", 1, status=None, KILL_AT=point)
+            if is_cut(Path(f"{point}{name}")):
+                shutil.make_archive(folder / name, "xztar", ".", Path(f"{point}{name}").rename(name))
+                break
+
+
+@every_version
+@pytest.mark.parametrize("name", CUT)
+def test_commit_that_a_kill_cut_short(version, name):
+    launch("tar", "xf", version / f"{name}.tar.xz")
+    assert CUT[name](Path(name))
+    assert_same(through_npy(name, "--var", "u"), values(3, 40, 48))
+    job("one_more_step_each", name, 2)
+    assert_same(cells_of(name, "w"), values(6, 40, 48)[2:])
 
 
 @every_version

@@ -1,18 +1,14 @@
 """Whole steps after any kill, rewinds, and restarts."""
 
 import itertools
-import os
 import shutil
-import signal
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from model import MODES, job, job_state, steps_in
-from servers import faults
+from model import MODES, job, job_state, kill_at_each_request, steps_in
 from support import BUILD, assert_same, launch, stored, values
 
 
@@ -43,24 +39,7 @@ def test_kill_anywhere_in_a_rewind():
 @pytest.mark.heavy
 @MODES
 def test_kill_at_each_request_of_a_step(s3, options):
-    def kill(request, answer):
-        reply = answer(request)
-        for process in job_state()[1]:
-            with suppress(ProcessLookupError):
-                os.kill(process, signal.SIGKILL)
-        return reply
-
-    def in_third_step(request):
-        return Path("job.state").exists() and "pantile-lock" not in request.path
-
-    paths = [f"{point}.zarr" for point in range(16)]
-    for point, path in enumerate(paths):
-        Path("job.state").unlink(missing_ok=True)
-        count = itertools.count()
-        s3.server.forget()
-        chosen = faults.only_where(lambda request, n=count, at=point: in_third_step(request) and next(n) == at, kill)
-        s3.server.on("", chosen)
-        job("third_step", s3.uri(path), 4, f"{options} lease=3", status=None)
+    paths = kill_at_each_request(s3, ".zarr", range(16), options)
     left = [steps_in(s3.download(path), repaired=False) for path in paths]
     assert [steps for steps, _ in itertools.groupby(left)] == [2, 3]
     s3.server.forget()

@@ -9,7 +9,8 @@ import netCDF4
 import numpy as np
 import pytest
 import tiledb
-from model import job, job_state
+from model import is_in_third_step, job, job_state, kill_at_each_request
+from servers import faults
 from support import (
     COMMAND,
     MPICH,
@@ -282,3 +283,17 @@ def test_kill_anywhere_in_a_step():
     assert [steps for steps, _ in itertools.groupby(left)] == [2, 3]
     job("one_more_step_each", " ".join(paths), 3)
     assert [whole_steps(path) - 1 for path in paths] == left
+
+
+@pytest.mark.heavy
+def test_kill_at_each_request_of_a_step(gs):
+    step = []
+    gs.server.on("", faults.only_where(lambda request: is_in_third_step(request) and step.append(request), None))
+    job("third_step", gs.uri("whole.tiledb"), 4)
+    point = next(number for number, request in enumerate(step) if request.matches("^PUT .*__commits/"))
+    paths = kill_at_each_request(gs, ".tiledb", range(point + 1))
+    left = [whole_steps(gs.download(path)) for path in paths]
+    assert left == [2] * point + [3]
+    gs.server.forget()
+    job("one_more_step_each", " ".join(map(gs.uri, paths)), 3)
+    assert [whole_steps(gs.download(path)) - 1 for path in paths] == left

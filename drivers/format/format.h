@@ -59,7 +59,8 @@ typedef struct {
     /* The object is new and not yet in its place, so a kill can harm nothing. No tile can be read back, and its first
      * PT_HEAD_ROOM bytes were left free. */
     bool fresh;
-    bool stands; /* set once a kill would no longer undo the commit */
+    bool stands;   /* set once a kill would no longer undo the commit */
+    bool in_doubt; /* set where a failed commit could not be taken back */
 } pt_addition;
 
 enum { PT_HEAD_ROOM = 4096 };

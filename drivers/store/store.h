@@ -67,7 +67,8 @@ typedef struct pt_request {
     /* Set by the store. */
     atomic_int_fast64_t arrived; /* of a get with `data`, the first bytes that can be used while it is in flight */
     bool found;
-    int64_t moved; /* bytes read or written */
+    bool through_link, past_link; /* PT_LIST_ALL: the key leads through a link; a linked folder was left out */
+    int64_t moved;                /* bytes read or written */
     int64_t object_size;
     int64_t modified; /* PT_GET: in milliseconds since 1970, or below 1 where the store does not tell */
     pt_status status;
@@ -144,6 +145,9 @@ typedef struct pt_store_ops {
     bool (*claim)(pt_store *store, pt_error *err);
     /* Gives it up before the close. The other ranks hear of that at the next briefing. */
     void (*release)(pt_store *store);
+    /* On the lease's holder: whether another store shows that lease, and so is at or below the root under another
+     * name. NULL where `location` tells. */
+    bool (*leases)(pt_store *store, pt_store *other);
 
     /* On the lease's holder: lets guests store objects under its lease, in the root or the place aside, whichever
      * keys refer to. `permit` is left empty where guests have nothing to check. */
@@ -185,6 +189,7 @@ struct pt_store {
     /* Whatever is at the root may be the remains of a dataset that was never committed. The lease carries this from
      * one holder to the next, until one clears it before closing. */
     bool unfinished;
+    bool in_doubt;           /* on the rank that tried: a failed change to the root object may have been made */
     bool tidy;               /* other readers trip over stray names in its folders, so uploads wait at its root */
     bool is_top;             /* the root is a whole bucket, so it has no parent */
     char permit[PT_ID_SIZE]; /* "", or that of a guest, which never claims the lease */

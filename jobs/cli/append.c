@@ -155,6 +155,8 @@ static bool add_steps(appending *job) {
     for (pair *both = job->pairs; both < end; both++)
         if (both->axis >= 0 && !make_room(job->call, both)) return false;
     for (pair *both = job->pairs; both < end; both++)
+        if (both->axis >= 0 && !creates(job)) tell_of_rounding(job->call, job->target, both->to);
+    for (pair *both = job->pairs; both < end; both++)
         if (both->axis >= 0 && !check(job->call, pantile_copy(both->from, both->to))) return false;
     return true;
 }

@@ -78,7 +78,7 @@ static size_t put_defaults(const appending *job, const pair *both, const outline
     return (size_t)used;
 }
 
-/* What its definition recorded, as for --keep-bits, wins over the source's. */
+/* What its definition recorded wins over the source's. Only --keep-bits makes it round. */
 static bool inherit_attributes(const appending *job, const pair *both) {
     invocation *call = job->call;
     pantile_dataset *target = job->target->dataset;
@@ -88,6 +88,7 @@ static bool inherit_attributes(const appending *job, const pair *both) {
     if (!check(call, pantile_attribute_get_json(target, path, NULL, &text))) return false;
     snprintf(recorded, sizeof recorded, "%s", text);
     return check(call, pantile_attribute_copy(job->source->dataset, pantile_array_name(both->from), target, path)) &&
+           check(call, pantile_attribute_set_json(target, path, KEPT_BITS, NULL)) &&
            check(call, pantile_attribute_set_json(target, path, NULL, recorded));
 }
 

@@ -155,6 +155,10 @@ bool may_be_rounded(const opened *data, const pantile_array *array);
 /* The flags that do not apply to an array, for `except`. Afterwards, a flag that applied to none is a wrong call. */
 const char *unsuited_flags(const invocation *call, int32_t ndim, bool rounds, member_flags *flags);
 bool check_flags_used(invocation *call, const member_flags *flags);
+
+#define KEPT_BITS "_QuantizeBitRoundNumberOfSignificantBits"
+/* Warns where an existing array rounds, and no flag has asked for that. */
+void tell_of_rounding(invocation *call, const opened *target, const pantile_array *array);
 /* Refuses a node that cannot be read, unless --skip-unsupported is given. */
 bool leave_out(invocation *call, const char *path, json_object *node, bool warns);
 /* --select, of the data variables with the most dimensions, which have to be alike. */

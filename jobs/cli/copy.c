@@ -68,11 +68,12 @@ static bool update(invocation *call, const opened *source, opened *target) {
     /* --var is for whichever of the two has named arrays. */
     const char *name = flag_value(call, "var");
     pantile_array *from, *to;
-    return find_array(call, source, is_bare(source) && !is_bare(target) ? NULL : name, NULL, &from) &&
-           apply_condition(call, &from) &&
-           find_array(call, target, is_bare(target) ? NULL : name, flag_value(call, "select"), &to) &&
-           check_meaning(call, target->name, node_of(source, from), node_of(target, to), false) &&
-           check(call, pantile_copy(from, to));
+    bool ok = find_array(call, source, is_bare(source) && !is_bare(target) ? NULL : name, NULL, &from) &&
+              apply_condition(call, &from) &&
+              find_array(call, target, is_bare(target) ? NULL : name, flag_value(call, "select"), &to) &&
+              check_meaning(call, target->name, node_of(source, from), node_of(target, to), false);
+    if (ok) tell_of_rounding(call, target, to);
+    return ok && check(call, pantile_copy(from, to));
 }
 
 bool run_copy(invocation *call) {

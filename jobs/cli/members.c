@@ -100,3 +100,11 @@ bool holds_records(const opened *data, const char *path, json_object *node, int3
     }
     return true;
 }
+
+void tell_of_rounding(invocation *call, const opened *target, const pantile_array *array) {
+    json_object *bits = attribute_of(node_of(target, array), KEPT_BITS);
+    const char *path = pantile_array_name(array);
+    if (bits && !flag_value(call, "keep-bits"))
+        warn(call, "'%s' keeps only %s mantissa bits of what is written, by its attribute " KEPT_BITS,
+             *path ? path : target->name, json_object_get_string(bits));
+}

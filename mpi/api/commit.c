@@ -150,6 +150,7 @@ bool pt_dataset_commit(pantile_dataset *dataset, pt_error *err) {
                : dataset->packing                ? add_to_object
                : dataset->parted                 ? finish_upload
                                                  : store_documents)(dataset, &result, err);
+    result.undecided = result.undecided || dataset->store->in_doubt;
     pt_team_broadcast(&engine->team, &result, sizeof result);
     dataset->marked = result.marked;
     /* Tiles that were packed behind a journal would hide it. */

@@ -14,18 +14,22 @@ static bool is_inside(const char *inner, const char *outer) {
     return !strncmp(inner, outer, length) && (inner[length] == '/' || inner[length] == '\0');
 }
 
+static bool overlap(pt_store *own, pt_store *other) {
+    return is_inside(own->location, other->location) || is_inside(other->location, own->location) ||
+           (own->ops->leases && own->ops->leases(own, other));
+}
+
 static bool check_apart(const pantile_dataset *dataset, pt_error *err) {
-    const pt_store *own = dataset->store;
+    pt_store *own = dataset->store;
     const pantile_dataset *other;
     LIST_FOREACH(other, &dataset->context->datasets, link) {
-        const pt_store *open = other->store;
+        pt_store *open = other->store;
         if (other->format == &pt_archive_format ||
             (other != dataset && other->format && other->format->file && !other->writable)) {
             if (!pt_check_spares_archive(dataset, other, err)) return false;
             continue;
         }
-        if (other == dataset || !(is_inside(own->location, open->location) || is_inside(open->location, own->location)))
-            continue;
+        if (other == dataset || !overlap(own, open)) continue;
         return pt_fail(err, PT_E_ARGUMENT, "cannot overwrite %s, since it overlaps %s, which is open", own->name,
                        open->name);
     }
@@ -160,7 +164,8 @@ bool pt_dataset_make_room(pantile_dataset *dataset, pt_error *err) {
     /* A single object stays where a new one is about to replace it. */
     bool removes_object = dataset->replaces_object && !one_object, ok = true;
     if (dataset->replaces && !dataset->replaces_object) {
-        ok = clear_in_place(dataset, err);
+        /* Others may have been opened since, and only the lease can tell other names for this place. */
+        ok = pt_team_follow(team, team->rank != 0 || check_apart(dataset, err), err) && clear_in_place(dataset, err);
     } else if (!one_object) {
         pt_request removal = {PT_REMOVE, .key = ""};
         ok = team->rank != 0 || (store->ops->note_unfinished(store, err) &&

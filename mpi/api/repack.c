@@ -83,6 +83,11 @@ static bool remove_stale_folders(const repacking *r, const char *folder, pt_erro
 /* An array that was converted in place still has the document of its former version, which names the same keys. */
 static bool survey(const repacking *r, pt_request *listing, bool *any_stale, pt_error *err) {
     if (!pt_run_requests(r->engine, r->dataset->store, listing, 1, err)) return false;
+    if (listing->through_link || listing->past_link) {
+        pt_error_set(err, PT_E_UNSUPPORTED,
+                     "it cannot be repacked through a link, whose tiles another dataset may name");
+        return pt_store_blame(r->dataset->store, r->node->path, err);
+    }
     for (const char *name = NULL; (name = next_name(listing, name));) {
         *any_stale = *any_stale || is_stale(r, name);
         for (const char *const *other = r->dataset->format->document_names + 1; *other; other++) {

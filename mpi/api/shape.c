@@ -67,10 +67,16 @@ bool pt_dataset_apply_resize(pantile_dataset *dataset, int position, const int64
     /* Growth along one axis can move leftovers from a corner to the edge of another. */
     if (*clean != ~0U) *clean = __builtin_popcount(growing) == 1 && (sweeps || *clean == growing) ? growing : 0;
     if (shrinking) *clean = 0;
+    pt_grid before = *grid;
     *grid = c.resized;
     /* A shared object has to be as long as its array. Nothing of an array that was never committed needs keeping. */
     bool settles_now = (growing && dataset->format->shared_size) || (shrinking && position >= dataset->committed_nodes);
-    return !settles_now || dataset->needs_room || pt_sweep(engine, &array, shrinking, false, err);
+    if (!settles_now || dataset->needs_room || pt_sweep(engine, &array, shrinking, false, err)) return true;
+    /* A commit must not name cells that the object has no room for, or that are half swept. */
+    *grid = before;
+    *clean = 0;
+    dataset->write_failed = dataset->write_failed || shrinking;
+    return false;
 }
 
 bool pt_dataset_resize(pantile_dataset *dataset, int position, const int64_t *shape, bool rewritten, pt_error *err) {

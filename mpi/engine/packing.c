@@ -100,6 +100,7 @@ bool pt_packing_commit(pt_engine *engine, pt_packing *packing, const pt_format *
     if (engine->team.rank == 0) {
         ok = packing->stream ? keep_for_the_close(packing, err) : format->add(catalog, &own.source, &addition, err);
         if (!packing->stream && fresh) ok = ok && store->ops->publish(store, replaces, err);
+        store->in_doubt = addition.in_doubt;
         addition.stands = ok || (addition.stands && !fresh);
     }
     ok = pt_team_follow(&engine->team, ok, err);
@@ -125,8 +126,8 @@ bool pt_packing_close(pt_engine *engine, pt_packing *packing, const pt_format *f
     if (!packing->stream) return true;
     for (int i = 0; i < catalog->count; i++) catalog->nodes[i]->dirty = true;
     pt_addition addition = addition_of(packing, &packing->kept, true);
-    return pt_brief_store(engine, packing->store, err) &&
-           pt_team_follow(&engine->team,
-                          engine->team.rank != 0 || pt_stream_finish(packing->stream, format, catalog, &addition, err),
-                          err);
+    if (!pt_brief_store(engine, packing->store, err)) return false;
+    bool ok = engine->team.rank != 0 || pt_stream_finish(packing->stream, format, catalog, &addition, err);
+    if (packing->store->in_doubt) pt_error_prefix(err, "its commits may or may not stand");
+    return pt_team_follow(&engine->team, ok, err);
 }

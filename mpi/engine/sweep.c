@@ -66,12 +66,20 @@ static bool check_only_tiles(const pt_array *array, const pt_request *listing, p
     return true;
 }
 
+static bool refuse_link(const pt_array *array, pt_error *err) {
+    pt_error_set(
+        err, PT_E_UNSUPPORTED,
+        "it has a linked folder, in which tiles beyond its shape cannot be removed; link the whole array or dataset");
+    return pt_store_blame(array->store, array->node->path, err);
+}
+
 static bool sweep_listing(sweeper *s, pt_error *err) {
     const pt_array *array = s->array;
     pt_request listing = {PT_LIST_ALL, .key = array->node->path};
     s->removals = calloc(1, sizeof *s->removals);
     bool ok = s->removals ? pt_run_requests(s->engine, array->store, &listing, 1, err) : pt_fail_memory(err);
-    ok = ok && (!s->everything || check_only_tiles(array, &listing, err));
+    ok = ok && (!listing.past_link || refuse_link(array, err)) &&
+         (!s->everything || check_only_tiles(array, &listing, err));
     for (int64_t at = 0; ok && at < listing.moved;) {
         const char *key = (const char *)listing.data + at;
         at += (int64_t)strlen(key) + 1;

@@ -17,6 +17,7 @@ static bool goes_on(spied what) {
 int __real_open64(const char *path, int flags, ...);
 ssize_t __real_pwrite64(int file, const void *bytes, size_t size, off_t offset);
 int __real_fsync(int file);
+int __real_ftruncate64(int file, off_t size);
 int __real_rename(const char *from, const char *to);
 int __real_unlink(const char *path);
 
@@ -30,6 +31,10 @@ ssize_t __wrap_pwrite64(int file, const void *bytes, size_t size, off_t offset) 
 
 int __wrap_fsync(int file) {
     return goes_on((spied){SPY_SYNC, .path = ""}) ? __real_fsync(file) : -1;
+}
+
+int __wrap_ftruncate64(int file, off_t size) {
+    return goes_on((spied){SPY_TRUNCATE, .path = ""}) ? __real_ftruncate64(file, size) : -1;
 }
 
 int __wrap_rename(const char *from, const char *to) {

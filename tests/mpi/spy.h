@@ -4,11 +4,11 @@
 
 #include <stdint.h>
 
-typedef enum { SPY_OPEN, SPY_WRITE, SPY_SYNC, SPY_RENAME, SPY_UNLINK, SPY_CALLS } spy_call;
+typedef enum { SPY_OPEN, SPY_WRITE, SPY_SYNC, SPY_RENAME, SPY_UNLINK, SPY_TRUNCATE, SPY_CALLS } spy_call;
 
 typedef struct {
     spy_call call;
-    const char *path;     /* "" for a write or a sync; of a rename, the target */
+    const char *path;     /* "" for a call on an open file; of a rename, the target */
     int64_t offset, size; /* of a write */
 } spied;
 

@@ -166,7 +166,7 @@ static void ranks_disagree(void) {
           "rank 3: the place for the dataset is NULL");
     FAILS(pantile_layout_box(io, 0, NULL, NULL, NULL, rank == 3 ? NULL : &unmade), PANTILE_E_ARGUMENT,
           "rank 3: the place for the layout");
-    FAILS(pantile_tiles_open(array, PANTILE_F64, NULL, rank == 3 ? NULL : &undealt), PANTILE_E_ARGUMENT,
+    FAILS(pantile_tiles_open(a, PANTILE_F64, NULL, rank == 3 ? NULL : &undealt), PANTILE_E_ARGUMENT,
           "rank 3: the place for the iterator");
     FAILS((odd ? pantile_commit : pantile_rollback)(dataset), PANTILE_E_MISMATCH, "the same collective call");
     FAILS(odd ? pantile_commit(dataset) : pantile_write(a, own.layout, PANTILE_F64, own.cells), PANTILE_E_MISMATCH,
@@ -240,10 +240,25 @@ static void damaged_tile(void) {
     MUST(pantile_finalize(&io));
 }
 
+static int refuse_to_grow(spied what) {
+    return what.call == SPY_TRUNCATE ? EFBIG : 0;
+}
+
+static void file_cannot_grow(void) {
+    const int64_t longer[] = {128, 64};
+    pantile_context *io = start(NULL);
+    pantile_dataset *file = open_dataset(io, "small.npy", PANTILE_UPDATE);
+    spy = refuse_to_grow;
+    for (int i = 0; i < 2; i++) FAILS(pantile_resize(find(file, NULL), longer), PANTILE_E_IO, "too large");
+    spy = NULL;
+    MUST(pantile_commit(file));
+    MUST(pantile_finalize(&io));
+}
+
 int main(int argc, char **argv) {
     const test_case cases[] = {TEST(full_disk),       TEST(every_write_fails), TEST(failure_after_the_commit_point),
                                TEST(cut_commit),      TEST(append_one_step),   TEST(ranks_disagree),
-                               TEST(wrong_arguments), TEST(damaged_tile)};
+                               TEST(wrong_arguments), TEST(damaged_tile),      TEST(file_cannot_grow)};
     spy = fill_the_disk;
     return run_scenarios(argc, argv, MPI_THREAD_FUNNELED, cases, PT_COUNT(cases));
 }

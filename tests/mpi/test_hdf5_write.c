@@ -183,10 +183,41 @@ static void full_disk_in_a_commit(void) {
     MUST(pantile_finalize(&io));
 }
 
+static int refuse_to_flush_or_cut(spied what) {
+    return what.call == SPY_SYNC || what.call == SPY_TRUNCATE ? EIO : 0;
+}
+
+static int fail_from_the_first_write(spied what) {
+    if (what.call == SPY_WRITE) spy = refuse_to_flush_or_cut;
+    return 0;
+}
+
+/* The journal can be neither flushed nor taken back, so this handle must not build on it. */
+static void outage_in_a_commit(void) {
+    model m = begin_model(start(NULL), uri(), NULL);
+    MUST(commit_step(&m));
+    MUST(append_step(&m));
+    write_values(m.io, named(m.dataset, "late", PANTILE_F64, 1, SHAPE(7), NAMES("seven"), NULL));
+    spy = fail_from_the_first_write;
+    FAILS(pantile_commit(m.dataset), PANTILE_E_IO, "may or may not stand");
+    spy = NULL;
+    FAILS(pantile_commit(m.dataset), PANTILE_E_STATE, "open it again");
+    FAILS(pantile_rollback(m.dataset), PANTILE_E_STATE, "open it again");
+    EXPECT(end_model(&m) == PANTILE_E_STATE);
+    m = begin_model(m.io, uri(), NULL);
+    MUST(commit_step(&m));
+    MUST(end_model(&m));
+    MUST(pantile_finalize(&m.io));
+}
+
 int main(int argc, char **argv) {
-    const test_case cases[] = {
-        TEST(dimensions_over_several_commits), TEST(attributes_fills_and_scalars), TEST(one_more_attribute),
-        TEST(what_netcdf_cannot_hold),         TEST(three_hundred_steps),          TEST(full_disk_in_a_commit),
-        TEST(rollback_beside_a_reader)};
+    const test_case cases[] = {TEST(dimensions_over_several_commits),
+                               TEST(attributes_fills_and_scalars),
+                               TEST(one_more_attribute),
+                               TEST(what_netcdf_cannot_hold),
+                               TEST(three_hundred_steps),
+                               TEST(full_disk_in_a_commit),
+                               TEST(rollback_beside_a_reader),
+                               TEST(outage_in_a_commit)};
     return run_scenarios(argc, argv, MPI_THREAD_FUNNELED, cases, PT_COUNT(cases));
 }

@@ -76,8 +76,18 @@ static void suspended_writer(void) {
     end_job(&run);
 }
 
+static void source_opened_after_its_overwrite(void) {
+    pantile_context *io = start(NULL);
+    pantile_dataset *target = open_remote(io, PANTILE_OVERWRITE);
+    pantile_array *from = find(open_remote(io, PANTILE_READ), NULL), *to;
+    MUST(pantile_define_like(target, NULL, from, NULL, &to));
+    FAILS(pantile_copy(from, to), PANTILE_E_ARGUMENT, "which is open");
+    FAILS(pantile_close(&target), PANTILE_E_STATE, "it was not replaced");
+    MUST(pantile_finalize(&io));
+}
+
 int main(int argc, char **argv) {
     const test_case cases[] = {TEST(boxes_that_overlap), TEST(four_steps), TEST(outage_and_rollback),
-                               TEST(suspended_writer)};
+                               TEST(suspended_writer), TEST(source_opened_after_its_overwrite)};
     return run_scenarios(argc, argv, MPI_THREAD_FUNNELED, cases, PT_COUNT(cases));
 }

@@ -9,7 +9,7 @@
 #include "lib/base/text.h"
 
 typedef struct listing {
-    bool deep;
+    bool deep, past_link;
     const char *root;
     struct listing *entered; /* NULL, or where links are followed the real paths of the root and of their folders */
     char *names;             /* back to back, each with its zero byte */
@@ -64,6 +64,7 @@ static int add_entry(listing *list, size_t prefix, DIR *folder, const struct dir
     end = stpcpy(end, "/");
     if (!list->deep) return add_name(list);
     bool is_link = entry->d_type == DT_LNK;
+    list->past_link = list->past_link || (is_link && !list->entered);
     if (is_link && !list->entered) return 0;
     DIR *inner;
     int cause = is_link ? enter(list) : 0;
@@ -105,6 +106,20 @@ static int hand_over(const listing *list, pt_request *request) {
     return sorted ? 0 : ENOMEM;
 }
 
+/* Of the parts of a path from byte `first` on. */
+static bool has_link(char *path, size_t first) {
+    struct stat status;
+    bool found = false;
+    for (char *end = path + first; !found && *end;) {
+        end = strchrnul(end + 1, '/');
+        char kept = *end;
+        *end = '\0';
+        found = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+        *end = kept;
+    }
+    return found;
+}
+
 int pt_posix_list(const pt_posix_store *store, pt_request *request) {
     char path[PATH_MAX];
     int cause = pt_fs_join(path, store->root, request->key);
@@ -112,12 +127,14 @@ int pt_posix_list(const pt_posix_store *store, pt_request *request) {
     /* With a final slash, a dangling link would pass for an absent folder. */
     for (size_t length = strlen(path); path[length - 1] == '/';) path[--length] = '\0';
     listing entered = {0},
-            list = {request->kind == PT_LIST_ALL, path, .entered = request->follows_links ? &entered : NULL};
+            list = {request->kind == PT_LIST_ALL, .root = path, .entered = request->follows_links ? &entered : NULL};
     DIR *folder;
     if (list.entered) cause = enter(&list);
     if (!cause) cause = pt_fs_open_folder(AT_FDCWD, path, 0, &folder);
     cause = cause ? pt_fs_unless_absent(path, cause) : add_folder(&list, 0, folder);
     if (!cause) cause = hand_over(&list, request);
+    request->past_link = list.past_link;
+    request->through_link = list.deep && *request->key && has_link(path, strlen(store->root));
     free(entered.names);
     free(list.names);
     return cause;

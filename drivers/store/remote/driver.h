@@ -50,6 +50,7 @@ typedef struct {
     char name[PT_NAME_SIZE]; /* in the bucket */
     bool names_bucket;
     bool needs_lease;
+    int root_length;   /* 0, or for a web server: `name` follows so much of the root's URL, with no slash */
     const char *query; /* NULL, or as pt_signed_request has it */
     pt_header extra[2];
 
@@ -92,6 +93,9 @@ bool pt_remote_claim(pt_store *base, pt_error *err);
 bool pt_remote_note_unfinished(pt_store *base, pt_error *err);
 /* Any thread. Renews the lease where half of it has gone, and fails where it is lost. */
 PT_MUST_USE bool pt_remote_keep_lease(pt_remote *store, pt_error *err);
+/* The same on its holder, which also has it say that its dataset is finished, where that is news. */
+PT_MUST_USE bool pt_remote_note_finished(pt_remote *store, pt_error *err);
+bool pt_remote_leases(pt_store *base, pt_store *other);
 void pt_remote_release(pt_remote *store);
 bool pt_remote_admit_guests(pt_store *base, char permit[PT_ID_SIZE], pt_error *err);
 bool pt_remote_dismiss_guests(pt_store *base, bool waits, pt_error *err);

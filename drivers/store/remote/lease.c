@@ -99,7 +99,7 @@ static bool is_fresh(const pt_remote *store) {
     return store->lease_until - pt_now() > 0.5 * (double)store->options.lease;
 }
 
-/* With `marks`, it is put even where it is fresh, to say that the dataset is unfinished. */
+/* With `marks`, it is put even where it is fresh, to say whether the dataset is unfinished. */
 static bool renew(pt_remote *store, bool marks, pt_error *err) {
     for (int round = 0; round < MOST_ROUNDS && !store->lease_lost; round++) {
         if (!marks && is_fresh(store)) return true;
@@ -117,7 +117,7 @@ static bool renew(pt_remote *store, bool marks, pt_error *err) {
             if (store->lease_lost || (!marks && is_fresh(store))) continue;
         }
         bool won;
-        store->lease_says_unfinished = store->lease_says_unfinished || marks;
+        if (marks) store->lease_says_unfinished = store->base.unfinished;
         if (!put_lease(store, found.version, store->options.lease, &won, err)) return false;
         marks = marks && !won;
     }
@@ -194,6 +194,41 @@ bool pt_remote_dismiss_guests(pt_store *base, bool waits, pt_error *err) {
 bool pt_remote_note_unfinished(pt_store *base, pt_error *err) {
     base->unfinished = true;
     return renew_locked((pt_remote *)base, true, err);
+}
+
+bool pt_remote_note_finished(pt_remote *store, pt_error *err) {
+    bool is_news = store->holds_lease && store->lease_says_unfinished && !store->base.unfinished;
+    return renew_locked(store, is_news, err);
+}
+
+/* Whether this writer's lease is beside the first `length` bytes of another store's root. */
+static bool shows_lease(const pt_remote *store, pt_remote *other, int length) {
+    pt_object_call object;
+    init_call(&object, other, "GET");
+    snprintf(object.name, sizeof object.name, "%.*s" PT_LEASE_SUFFIX, other->is_bucket ? length : 0, other->prefix);
+    object.root_length = length;
+    object.call.patience = pt_min(object.call.patience, RELEASE_PATIENCE);
+    pt_error ignored;
+    pthread_mutex_lock(&store->commons->network->control_lock);
+    bool shows =
+        pt_object_wait(&object, &ignored) && object.call.reply.text && strstr(object.call.reply.text, store->lease_id);
+    pthread_mutex_unlock(&store->commons->network->control_lock);
+    pt_call_clear(&object.call);
+    return shows;
+}
+
+bool pt_remote_leases(pt_store *base, pt_store *other_base) {
+    pt_remote *store = (pt_remote *)base, *other = (pt_remote *)other_base;
+    char encoded[PT_URL_SIZE] = "";
+    if (!store->holds_lease || base->is_top || other_base->ops->open != base->ops->open ||
+        !pt_append_encoded(encoded, sizeof encoded, store->prefix, "/:@!$&'()*+,;=[]"))
+        return false;
+    const char *key = other->is_bucket ? store->prefix : encoded;
+    for (const char *at = strstr(other->prefix, key); at; at = strstr(at + 1, key)) {
+        const char *end = at + strlen(key);
+        if ((!*end || *end == '/') && shows_lease(store, other, (int)(end - other->prefix))) return true;
+    }
+    return false;
 }
 
 static bool refuse_held(const lease *found, pt_error *err) {

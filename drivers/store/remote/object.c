@@ -103,7 +103,10 @@ bool pt_object_address(pt_call *call, char url[PT_URL_SIZE], pt_error *err) {
         if (object->extra[i].name && !pt_call_header(call, object->extra[i].name, object->extra[i].value, err))
             return false;
     if (store->is_bucket) return address_in_bucket(object, url, err);
-    pt_text_append(url, PT_URL_SIZE, "%s%s", store->prefix, *object->name ? "/" : "");
+    if (object->root_length)
+        pt_text_append(url, PT_URL_SIZE, "%.*s", object->root_length, store->prefix);
+    else
+        pt_text_append(url, PT_URL_SIZE, "%s%s", store->prefix, *object->name ? "/" : "");
     if (!pt_append_encoded(url, PT_URL_SIZE - sizeof store->query, object->name, "/")) return too_long(err);
     pt_text_append(url, PT_URL_SIZE, "%s", store->query);
     return true;

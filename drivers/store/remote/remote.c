@@ -147,7 +147,7 @@ static bool brief(pt_store *base, void *briefing, pt_error *err) {
     int64_t serial;
     if (!pt_remote_identity(store, true, known, &serial, err)) return pt_store_blame(base, "", err);
     pt_error lost; /* only a write has to fail on that, and it will */
-    bool kept = pt_remote_keep_lease(store, &lost);
+    bool kept = *base->permit ? pt_remote_keep_lease(store, &lost) : pt_remote_note_finished(store, &lost);
     known->reached = store->reached;
     known->lease_left = kept ? store->lease_until - pt_now() : 0;
     snprintf(known->lease_id, sizeof known->lease_id, "%s", store->holds_lease ? store->lease_id : "");
@@ -184,7 +184,7 @@ static void release(pt_store *base) {
     .upload_new = pt_remote_upload_new, .upload_free = pt_remote_upload_free,                                          \
     .upload_ticket = pt_remote_upload_ticket, .upload_adopt = pt_remote_upload_adopt, .claim = pt_remote_claim,        \
     .release = release, .note_unfinished = pt_remote_note_unfinished, .admit_guests = pt_remote_admit_guests,          \
-    .dismiss_guests = pt_remote_dismiss_guests, .check_permit = pt_remote_check_permit
+    .dismiss_guests = pt_remote_dismiss_guests, .check_permit = pt_remote_check_permit, .leases = pt_remote_leases
 
 const pt_store_ops pt_s3_ops = {"s3", READING, WRITING};
 const pt_store_ops pt_gcs_ops = {"gs", READING, WRITING};

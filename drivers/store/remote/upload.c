@@ -221,12 +221,14 @@ static void ended(pt_call *call) {
         call->patience = upload->store->options.deadline;
     }
     bool finishes = upload && request->kind == PT_FINISH;
+    bool may_replace = finishes && !*upload->key && (self->stage == PUT || self->stage >= COMPLETE);
     self->stage = self->stage == BEGIN ? after_begin(request) : self->stage == PART && finishes ? COMPLETE : ENDED;
     if (!call->status && self->stage != ENDED) {
         pt_call_start(call->lane, call);
         return;
     }
     if (finishes) upload->finished = !call->status;
+    if (may_replace && call->status == PT_E_IO && call->reply.status / 100 != 4) upload->store->base.in_doubt = true;
     if (!call->status && upload) request->moved = request->size;
     pt_object_report(&self->object, request);
     pt_lane_finish(call->lane, request);

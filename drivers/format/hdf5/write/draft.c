@@ -285,8 +285,10 @@ static bool cut_at(pt_source *source, int64_t end, pt_error *err) {
 static bool store_in_place(const pt_hdf5_journal *journal, pt_source *source, pt_addition *addition, pt_error *err) {
     pt_error ignored;
     if (!pt_hdf5_ask(source, PT_PATCH, (pt_extent){journal->start, journal->size}, journal->bytes, err) ||
-        !pt_hdf5_ask(source, PT_SYNC, (pt_extent){0}, NULL, err))
-        return cut_at(source, journal->start, &ignored) ? false : pt_fail_in(err, "the commit may or may not stand");
+        !pt_hdf5_ask(source, PT_SYNC, (pt_extent){0}, NULL, err)) {
+        addition->in_doubt = !cut_at(source, journal->start, &ignored);
+        return false;
+    }
     addition->stands = true;
     addition->end = journal->start + journal->size;
     if (!pt_hdf5_journal_replay(journal, source, err) || !cut_at(source, journal->end, err)) return false;
