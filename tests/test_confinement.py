@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import tiledb
 import xarray as xr
-from support import COMMAND, pantile, refusal, running, tree
+from support import COMMAND, launch, pantile, refusal, running, tree
 
 ESCAPES = ["..", "../victim", "../../victim", "a/../../victim", "{}/victim"]
 
@@ -118,7 +118,7 @@ def test_tiles_behind_a_link_are_neither_repacked_nor_shown_again():
     shutil.copy("run.zarr/zarr.json", "view.zarr")
     Path("view.zarr/u").symlink_to("../run.zarr/u")
     before = tree("run.zarr")
-    assert "through a link" in refusal("consolidate", "view.zarr")
+    assert "through a link" in launch(COMMAND, "consolidate", "view.zarr", status=1).stderr
     assert tree("run.zarr") == before
 
     Path("run.zarr/u/c").rename("moved")

@@ -80,7 +80,7 @@ static void source_opened_after_its_overwrite(void) {
     pantile_context *io = start(NULL);
     pantile_dataset *target = open_remote(io, PANTILE_OVERWRITE);
     pantile_array *from = find(open_remote(io, PANTILE_READ), NULL), *to;
-    MUST(pantile_define_like(target, NULL, from, NULL, &to));
+    MUST(pantile_define_like(target, "renamed", from, NULL, &to));
     FAILS(pantile_copy(from, to), PANTILE_E_ARGUMENT, "which is open");
     FAILS(pantile_close(&target), PANTILE_E_STATE, "it was not replaced");
     MUST(pantile_finalize(&io));
