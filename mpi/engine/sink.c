@@ -40,8 +40,8 @@ static bool store_alone(pt_sink *sink, const pt_array *array, const int64_t *til
 }
 
 pt_bytes pt_sink_keep_head(const pt_sink *sink, pt_bytes stored) {
-    int64_t head = sink->fragments->extent.size;
-    pt_fragment_put(sink->fragments, stored.bytes);
+    int64_t head = sink->pieces->extent.size;
+    pt_stripe_piece_put(sink->pieces, stored.bytes);
     return (pt_bytes){stored.bytes + head, stored.size - head};
 }
 
@@ -54,8 +54,8 @@ bool pt_sink_store(pt_sink *sink, pt_tile_job *job, pt_bytes stored, pt_error *e
     }
     if (sink->packer)
         pt_packer_take(sink->packer, sink);
-    else if (sink->fragments->extent.size)
-        pt_fragment_put(&sink->fragments[1], stored.bytes);
+    else if (sink->pieces->extent.size)
+        pt_stripe_piece_put(&sink->pieces[1], stored.bytes);
     else
         return store_alone(sink, &job->item->array, job->tile, err);
     return true;

@@ -19,10 +19,10 @@ typedef struct pt_group_job {
 
 /* One tile's way to the store, inside its job. */
 struct pt_sink {
-    pt_group_job *group;      /* where the array's groups have leaders */
-    pt_packer *packer;        /* where its tiles are packed */
-    pt_fragment fragments[2]; /* where its file has stripes */
-    pt_summary summary;       /* where the array wants those */
+    pt_group_job *group;       /* where the array's groups have leaders */
+    pt_packer *packer;         /* where its tiles are packed */
+    pt_stripe_piece pieces[2]; /* where its file has stripes */
+    pt_summary summary;        /* where the array wants those */
     pt_job *job;
     pt_bytes bytes; /* that are left to store */
     pt_sink *next;

@@ -46,9 +46,9 @@ void pt_stripes_close(pt_stripe **open) {
     *open = NULL;
 }
 
-static bool reserve(pt_flow *flow, pt_stripe **open, const pt_array *array, pt_fragment *fragment) {
-    pt_extent extent = fragment->extent;
-    if (fragment->stripe || !extent.size) return true;
+static bool reserve(pt_flow *flow, pt_stripe **open, const pt_array *array, pt_stripe_piece *piece) {
+    pt_extent extent = piece->extent;
+    if (piece->stripe || !extent.size) return true;
     if (*open && (*open)->io.errand.request.offset + (*open)->io.errand.request.size != extent.offset)
         pt_stripes_close(open);
     pt_stripe *self = *open ? *open : pt_flow_admit(flow, job_size(array), store);
@@ -60,7 +60,7 @@ static bool reserve(pt_flow *flow, pt_stripe **open, const pt_array *array, pt_f
         self->store = array->store;
         self->io.errand.request = (pt_request){PT_PATCH, self->key, .offset = extent.offset, .data = self->job.buffer};
     }
-    fragment->stripe = self;
+    piece->stripe = self;
     pt_job_hold(&self->job, 1);
     self->io.errand.request.size += extent.size;
     if ((extent.offset + extent.size) % pt_stripes_of(array).size == 0) pt_stripes_close(open);
@@ -68,22 +68,22 @@ static bool reserve(pt_flow *flow, pt_stripe **open, const pt_array *array, pt_f
 }
 
 bool pt_stripes_admit(pt_flow *flow, pt_stripe **open, const pt_array *array, const pt_task *task, int rank,
-                      pt_fragment fragments[2]) {
+                      pt_stripe_piece pieces[2]) {
     int64_t stripe = pt_stripes_of(array).size, tile[PT_MAX_DIMS], offset, size;
     if (!stripe) return true;
     pt_grid_numbered_tile(&array->node->grid, task->tile, tile);
     locate(array, tile, &offset, &size);
     int64_t head = pt_min(size, stripe - offset % stripe);
-    fragments[0].extent = (pt_extent){offset, head};
-    fragments[1].extent = (pt_extent){offset + head, size - head};
-    return (task->owner != rank || reserve(flow, open, array, &fragments[0])) &&
-           (task->leader != rank || reserve(flow, open, array, &fragments[1]));
+    pieces[0].extent = (pt_extent){offset, head};
+    pieces[1].extent = (pt_extent){offset + head, size - head};
+    return (task->owner != rank || reserve(flow, open, array, &pieces[0])) &&
+           (task->leader != rank || reserve(flow, open, array, &pieces[1]));
 }
 
-void pt_fragment_put(const pt_fragment *fragment, const uint8_t *bytes) {
-    pt_stripe *self = fragment->stripe;
+void pt_stripe_piece_put(const pt_stripe_piece *piece, const uint8_t *bytes) {
+    pt_stripe *self = piece->stripe;
     if (!self) return;
-    int64_t at = fragment->extent.offset - self->io.errand.request.offset;
-    memcpy(self->job.buffer + at, bytes, (size_t)fragment->extent.size);
+    int64_t at = piece->extent.offset - self->io.errand.request.offset;
+    memcpy(self->job.buffer + at, bytes, (size_t)piece->extent.size);
     pt_job_release(&self->job);
 }

@@ -17,16 +17,16 @@ typedef struct pt_stripe pt_stripe;
 typedef struct {
     pt_extent extent;
     pt_stripe *stripe; /* where it is this rank's */
-} pt_fragment;
+} pt_stripe_piece;
 
-/* For pt_admit: finds the fragments of a task's tile, which start zeroed, and reserves room for this rank's. `*open` is
- * the stripe that the next may go on with. False where it has to wait; call it again with the same fragments. */
+/* For pt_admit: finds the pieces of a task's tile, which start zeroed, and reserves room for this rank's. `*open` is
+ * the stripe that the next may go on with. False where it has to wait; call it again with the same pieces. */
 bool pt_stripes_admit(pt_flow *flow, pt_stripe **open, const pt_array *array, const pt_task *task, int rank,
-                      pt_fragment fragments[2]);
+                      pt_stripe_piece pieces[2]);
 /* Before the tasks of another array, and after the last. */
 void pt_stripes_close(pt_stripe **open);
 
-/* Does nothing for another rank's fragment. */
-void pt_fragment_put(const pt_fragment *fragment, const uint8_t *bytes);
+/* Does nothing for another rank's piece. */
+void pt_stripe_piece_put(const pt_stripe_piece *piece, const uint8_t *bytes);
 
 #endif

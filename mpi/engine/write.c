@@ -13,7 +13,7 @@ typedef struct {
     pt_schedule schedule;
     pt_group_job *group; /* the last that this rank began to lead */
     pt_stripe *stripe;
-    pt_fragment fragments[2]; /* of the next task */
+    pt_stripe_piece fragments[2]; /* of the next task */
 } writer;
 
 /* Its buffer holds the encoded tile, on an owner or leader, and then the pieces. */
@@ -207,7 +207,7 @@ static pt_admission admit(pt_flow *flow, void *operation) {
     write_job *self = pt_schedule_admit(&w->schedule, flow, sizeof *self, buffer_size(array, task, rank), NULL);
     if (!self) return PT_NOT_NOW;
     self->sink.packer = w->schedule.packer;
-    memcpy(self->sink.fragments, w->fragments, sizeof w->fragments);
+    memcpy(self->sink.pieces, w->fragments, sizeof w->fragments);
     memset(w->fragments, 0, sizeof w->fragments);
     pt_job *job = &self->base.job;
     job->discard = discard;
