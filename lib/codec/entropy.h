@@ -1,5 +1,5 @@
-/* Most byte planes of numbers have no repeats, so all that zstd gains on them comes from its Huffman code. With AVX2 or
- * AVX-512, such a frame is made in two thirds of the time that libzstd takes. */
+/* Most byte planes of numbers have no repeats, so all that zstd gains on them comes from its Huffman code. A code
+ * that is made from a sample spares libzstd's count of every byte. */
 #ifndef PT_ENTROPY_H
 #define PT_ENTROPY_H
 

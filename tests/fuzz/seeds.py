@@ -142,6 +142,11 @@ def frames():
             (5, blocks + min(plain, packed[4:], key=len)),
         ]
         yield from (bytes([chain]) + len(plain).to_bytes(3, "little") + bytes(tile) for chain, tile in stored)
+    literals = np.random.default_rng(2).binomial(200, 0.5, 12000).astype("u1")  # with few matches, for our own decoder
+    for start in range(500, 12000, 300):
+        literals[start : start + start % 47] = literals[start // 2 : start // 2 + start % 47]
+    for level in [1, 5]:
+        yield b"\1" + len(literals).to_bytes(3, "little") + bytes(numcodecs.Zstd(level).encode(literals))
 
 
 def conditions():
