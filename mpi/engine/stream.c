@@ -142,9 +142,16 @@ static bool is_held(const pt_stream *s, int64_t number) {
 }
 
 static int leader_of(const pt_stream *s, int64_t number, int *senders) {
-    int leader = 0;
+    int leader = 0, ranks = s->engine->team.size, first = 0;
+    for (int last = ranks; first < last;) { /* the first rank whose bytes end after the part's start */
+        int middle = first + (last - first) / 2;
+        if (s->starts[middle + 1] > part_start(s, number))
+            last = middle;
+        else
+            first = middle + 1;
+    }
     *senders = 0;
-    for (int rank = 0; rank < s->engine->team.size; rank++) {
+    for (int rank = first; rank < ranks && s->starts[rank] < part_start(s, number + 1); rank++) {
         int64_t size = share_of(s, number, rank).size;
         *senders += size > 0;
         if (size > share_of(s, number, leader).size) leader = rank;
