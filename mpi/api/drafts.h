@@ -14,8 +14,8 @@ struct pt_versions {
     int64_t stamp; /* of the next commit, or 0 */
     int64_t look;  /* the number of the look that the stamp follows */
     pt_pool uncounted;
-    pt_list drafts;      /* in the order of writing */
-    pt_tdb_builder owed; /* on rank 0: array metadata of a commit that stands, which could not be stored */
+    pt_list drafts; /* in the order of writing */
+    pt_buffer owed; /* on rank 0: array metadata of a commit that stands, which could not be stored */
 };
 
 /* Collective. Gives the next commit a stamp that is later than all that the last look found. */

@@ -140,8 +140,7 @@ bool pt_fragment_complete(pantile_dataset *dataset, pt_tdb_fragment *fragment, p
 }
 
 static bool is_listed(const pt_request *listing, const char *name) {
-    const char *names = (const char *)listing->data;
-    for (const char *listed = names; listed < names + listing->moved; listed += strlen(listed) + 1)
+    for (const char *listed = NULL; (listed = pt_next_name(listing->data, listing->moved, listed));)
         if (!strcmp(listed, name)) return true;
     return false;
 }
@@ -193,9 +192,9 @@ static void remove_folder(pantile_dataset *dataset, const pt_tdb_fragment *fragm
     pt_request listing;
     pt_error ignored;
     bool ok = list_folder(dataset, fragment, folder, &listing, &ignored);
-    for (int64_t at = 0; ok && at < listing.moved; at += (int64_t)strlen((char *)listing.data + at) + 1) {
+    for (const char *file = NULL; ok && (file = pt_next_name(listing.data, listing.moved, file));) {
         char key[PT_MAX_KEY] = "";
-        pt_text_append(key, sizeof key, "%s/%s", folder, (char *)listing.data + at);
+        pt_text_append(key, sizeof key, "%s/%s", folder, file);
         ok = remove_key(dataset, key);
     }
     free(listing.data);

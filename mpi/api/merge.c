@@ -20,11 +20,11 @@ typedef struct {
     pantile_dataset *dataset;
     pt_tdb_array *array;
     pt_list merges;
-    pt_tdb_builder names; /* of the stack of fragments as the runs count it, since each look changes that */
-    int64_t look;         /* the number of the one that they follow */
-    int64_t reach;        /* a write up to this time would end up in the wrong place, or with the wrong filters */
-    int64_t open_write;   /* the stamp of the oldest, or PT_HUGE */
-    int held_back;        /* fragments, by that */
+    pt_buffer names;    /* of the stack of fragments as the runs count it, since each look changes that */
+    int64_t look;       /* the number of the one that they follow */
+    int64_t reach;      /* a write up to this time would end up in the wrong place, or with the wrong filters */
+    int64_t open_write; /* the stamp of the oldest, or PT_HUGE */
+    int held_back;      /* fragments, by that */
 } merger;
 
 static merge *merge_at(const merger *m, int64_t index) {
@@ -80,7 +80,7 @@ static bool plan(merger *m, pt_error *err) {
     m->held_back = present - count;
     m->look = array->looks;
     m->reach = array->schema_is_new ? PT_HUGE - 1 : -1;
-    for (int i = 0; i < count; i++) pt_tdb_put(&m->names, &array->fragments[i]->name, sizeof(pt_tdb_name));
+    for (int i = 0; i < count; i++) pt_buffer_put(&m->names, &array->fragments[i]->name, sizeof(pt_tdb_name));
     for (pt_tdb_run run = {0}; run.end < count;) {
         if (!pt_tdb_longest_run(array->fragments, count, run.end, &run, err)) return false;
         bool switches = has_other_filters(m, &run);
@@ -95,9 +95,9 @@ static bool plan(merger *m, pt_error *err) {
 }
 
 /* They stay the merger's. */
-static pt_tdb_builder parts_of(const merger *m, const pt_tdb_run *run) {
-    return (pt_tdb_builder){m->names.bytes + run->start * PT_SIZEOF(pt_tdb_name),
-                            .size = (run->end - run->start) * PT_SIZEOF(pt_tdb_name)};
+static pt_buffer parts_of(const merger *m, const pt_tdb_run *run) {
+    return (pt_buffer){m->names.bytes + run->start * PT_SIZEOF(pt_tdb_name),
+                       .size = (run->end - run->start) * PT_SIZEOF(pt_tdb_name)};
 }
 
 /* With NULL, shows all again. */
@@ -152,16 +152,16 @@ static bool prepare(const merger *m, pt_error *err) {
 static bool commit(const merger *m, pt_error *err) {
     const pt_tdb_keeper *keeper = &m->upkeep->keeper;
     pt_documents schema = {0};
-    pt_tdb_builder copies = {0};
+    pt_buffer copies = {0};
     for (int64_t i = 0; i < m->merges.count; i++)
-        pt_tdb_put(&copies, &merge_at(m, i)->draft->name, sizeof(pt_tdb_name));
+        pt_buffer_put(&copies, &merge_at(m, i)->draft->name, sizeof(pt_tdb_name));
     bool ok = !m->array->schema_is_new || (pt_tdb_schema_document(&m->dataset->catalog, &schema, err) &&
                                            pt_store_documents(m->dataset, &schema, err));
     if (ok && m->merges.count == 1)
-        ok = pt_tdb_store_object(keeper, PT_TDB_MARKER, &merge_at(m, 0)->draft->name, &(pt_tdb_builder){0}, err);
+        ok = pt_tdb_store_object(keeper, PT_TDB_MARKER, &merge_at(m, 0)->draft->name, &(pt_buffer){0}, err);
     if (ok && m->merges.count > 1) ok = pt_tdb_store_list(keeper, PT_TDB_COMMITS, NULL, &copies, err);
     for (int64_t i = 0; ok && i < m->merges.count; i++) {
-        pt_tdb_builder parts = parts_of(m, &merge_at(m, i)->run);
+        pt_buffer parts = parts_of(m, &merge_at(m, i)->run);
         ok = pt_tdb_store_list(keeper, PT_TDB_REPLACED, &merge_at(m, i)->draft->name, &parts, err);
     }
     pt_documents_free(&schema);

@@ -33,11 +33,11 @@ static bool do_chore(pt_upkeep *u, chore *work, pt_error *err) {
 }
 
 /* Rank 0 has the keys. */
-static bool remove_on_all(pt_upkeep *u, pt_tdb_builder *keys, pt_error *err) {
+static bool remove_on_all(pt_upkeep *u, pt_buffer *keys, pt_error *err) {
     const pt_writers *writers = &u->own.engine->writers;
     int64_t size = keys->size;
     pt_team_broadcast(u->team, &size, sizeof size);
-    if (u->team->rank != 0) pt_tdb_put(keys, NULL, size);
+    if (u->team->rank != 0) pt_buffer_put(keys, NULL, size);
     if (!pt_team_agree(u->team, !keys->failed || pt_fail_memory(err), err)) return false;
     pt_team_broadcast(u->team, keys->bytes, size);
     int turn = pt_writer_turn(writers, u->team->rank);

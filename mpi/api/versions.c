@@ -22,9 +22,9 @@ typedef struct {
     pt_tdb_array *array;
     const pt_team *team;
     pt_list parts;
-    pt_list carried;        /* of pt_tdb_file *: those that drafts have gained */
-    pt_box shape;           /* that all arrays get */
-    pt_tdb_builder entries; /* of array metadata, on rank 0 */
+    pt_list carried;   /* of pt_tdb_file *: those that drafts have gained */
+    pt_box shape;      /* that all arrays get */
+    pt_buffer entries; /* of array metadata, on rank 0 */
 } committer;
 
 static pt_draft *draft_at(const committer *c, int64_t index) {
@@ -228,8 +228,8 @@ static bool add_commit(const committer *c, pt_documents *documents, pt_error *er
 
 static bool add_attributes(committer *c, pt_documents *documents, pt_error *err) {
     const pantile_dataset *dataset = c->dataset;
-    pt_tdb_builder *entries = &c->entries;
-    pt_tdb_put(entries, c->versions->owed.bytes, c->versions->owed.size);
+    pt_buffer *entries = &c->entries;
+    pt_buffer_put(entries, c->versions->owed.bytes, c->versions->owed.size);
     bool ok = !entries->failed || pt_fail_memory(err);
     for (int i = 0; ok && i < dataset->catalog.count; i++)
         if (i >= dataset->committed_nodes || dataset->states[i].changed)
@@ -249,8 +249,8 @@ static bool withdraw(const committer *c, const pt_document *documents, int count
 
 static void owe_attributes(committer *c, bool owes) {
     free(c->versions->owed.bytes);
-    c->versions->owed = owes ? c->entries : (pt_tdb_builder){0};
-    if (owes) c->entries = (pt_tdb_builder){0};
+    c->versions->owed = owes ? c->entries : (pt_buffer){0};
+    if (owes) c->entries = (pt_buffer){0};
 }
 
 /* On rank 0. A new array exists once it has a schema. In any other the first document that changes what is read is the

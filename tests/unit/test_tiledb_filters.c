@@ -68,8 +68,8 @@ static bool copy_cells(const pt_cells *target, const pt_cells *source, int64_t s
 }
 
 /* As slices of `chunk` bytes, which together are a tile of that many chunks. */
-static pt_tdb_builder encode(const pt_tdb_coding *whole, uint8_t *plain, int64_t chunk) {
-    pt_tdb_builder tile = {0};
+static pt_buffer encode(const pt_tdb_coding *whole, uint8_t *plain, int64_t chunk) {
+    pt_buffer tile = {0};
     for (int64_t at = 0; !at || at < whole->size; at += chunk) {
         pt_tdb_coding coding = *whole;
         coding.size = pt_min(chunk, whole->size - at);
@@ -81,7 +81,7 @@ static pt_tdb_builder encode(const pt_tdb_coding *whole, uint8_t *plain, int64_t
         pt_tdb_begin(&coder, &coding, stored, &cells);
         CU_ASSERT(copy_cells(&cells, &(pt_cells){coding.type, .data = plain + at}, coding.size));
         CU_ASSERT(pt_tdb_finish(&coder, &coding, stored, &size, &test_error));
-        pt_tdb_put(&tile, stored, size);
+        pt_buffer_put(&tile, stored, size);
         free(stored);
         free_coder(&coder);
     }
@@ -110,7 +110,7 @@ static void any_filters_and_chunks_give_the_cells_back(void) {
         pt_tdb_coding coding = random_coding(&pipeline, round % 3 ? 300 : 20000);
         int64_t width = pt_type_size(coding.type), count = coding.size / width;
         uint8_t *cells = random_cells(&coding);
-        pt_tdb_builder tile = encode(&coding, cells, width * test_between(&seed, count / 8 + 1, 2 * count));
+        pt_buffer tile = encode(&coding, cells, width * test_between(&seed, count / 8 + 1, 2 * count));
         pt_coder coder = coder_for(&coding, false);
         CU_ASSERT_EQUAL(decode(&coder, &coding, tile.bytes, tile.size, cells), SAME);
         free_coder(&coder);
@@ -141,7 +141,7 @@ static void cut_and_changed_tiles_do_no_harm(void) {
         pt_tdb_pipeline pipeline = random_pipeline();
         pt_tdb_coding coding = random_coding(&pipeline, 24);
         uint8_t *cells = random_cells(&coding);
-        pt_tdb_builder tile = encode(&coding, cells, 16 * (int64_t)pt_type_size(coding.type));
+        pt_buffer tile = encode(&coding, cells, 16 * (int64_t)pt_type_size(coding.type));
         damage(&coding, tile.bytes, tile.size, cells);
         free(tile.bytes);
         free(cells);
@@ -165,7 +165,7 @@ static void nor_do_windows(void) {
 
 static void generic_tiles(void) {
     static const char text[] = "the content";
-    pt_tdb_builder tile = {0}, content = {0};
+    pt_buffer tile = {0}, content = {0};
     pt_tdb_generic_put(&tile, (pt_bytes){(const uint8_t *)text, sizeof text});
     pt_tdb_cursor whole = pt_tdb_cursor_of((pt_bytes){tile.bytes, tile.size}), cursor = whole;
     CHECK_OK(pt_tdb_generic_parse(&cursor, sizeof text, &content, &test_error));

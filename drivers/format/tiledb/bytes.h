@@ -2,6 +2,7 @@
 #ifndef PT_TILEDB_BYTES_H
 #define PT_TILEDB_BYTES_H
 
+#include "lib/base/buffer.h"
 #include "lib/codec/coder.h"
 
 typedef struct {
@@ -18,14 +19,6 @@ const uint8_t *pt_tdb_take(pt_tdb_cursor *cursor, uint64_t size);
 /* An unsigned field of 1 to 8 bytes. */
 uint64_t pt_tdb_field(pt_tdb_cursor *cursor, int size);
 
-typedef struct {
-    uint8_t *bytes; /* from malloc */
-    int64_t size, capacity;
-    bool failed; /* out of memory */
-} pt_tdb_builder;
-
-/* With `bytes` NULL, zeros. */
-void pt_tdb_put(pt_tdb_builder *builder, const void *bytes, int64_t size);
-void pt_tdb_put_field(pt_tdb_builder *builder, uint64_t value, int size);
+void pt_tdb_put_field(pt_buffer *buffer, uint64_t value, int size);
 
 #endif

@@ -18,7 +18,7 @@ static bool parse_line(const char *line, size_t length, pt_tdb_name *name) {
 static bool take_lines(const pt_tdb_object *listed, pt_bytes bytes, void *user, pt_error *err) {
     pt_tdb_object *object = (pt_tdb_object *)listed;
     pt_tdb_cursor cursor = pt_tdb_cursor_of(bytes);
-    pt_tdb_builder names = {0};
+    pt_buffer names = {0};
     int64_t last = -1;
     bool sound = true;
     while (sound && cursor.left) {
@@ -30,7 +30,7 @@ static bool take_lines(const pt_tdb_object *listed, pt_bytes bytes, void *user, 
         bool is_marker = ends_with(line, length, ".wrt") || ends_with(line, length, ".ok");
         /* Deletes and updates are conditions on sparse arrays. */
         bool is_condition = ends_with(line, length, ".del") || ends_with(line, length, ".upd");
-        if (!is_condition) pt_tdb_put(&names, &name, sizeof name);
+        if (!is_condition) pt_buffer_put(&names, &name, sizeof name);
         if (object->kind != PT_TDB_COMMITS) continue;
         sound = sound && (is_marker || (is_condition && pt_tdb_take(&cursor, pt_tdb_field(&cursor, 8))));
     }
@@ -64,14 +64,14 @@ pt_tdb_commit *pt_tdb_commit_find(const pt_tdb_commits *commits, const pt_tdb_na
     return bsearch(name, commits->at, (size_t)commits->count, sizeof *commits->at, pt_tdb_name_compare);
 }
 
-static void add_commit(pt_tdb_builder *all, const pt_tdb_name *name, bool has_marker, bool is_bundled) {
-    pt_tdb_put(all, &(pt_tdb_commit){*name, has_marker, is_bundled, INT64_MAX}, sizeof(pt_tdb_commit));
+static void add_commit(pt_buffer *all, const pt_tdb_name *name, bool has_marker, bool is_bundled) {
+    pt_buffer_put(all, &(pt_tdb_commit){*name, has_marker, is_bundled, INT64_MAX}, sizeof(pt_tdb_commit));
 }
 
 /* The objects of kind `single`, and the names in those of kind `several`, each once. */
 static bool gather(const pt_tdb_folder *folder, pt_tdb_kind single, pt_tdb_kind several, pt_tdb_commits *commits,
                    pt_error *err) {
-    pt_tdb_builder all = {0};
+    pt_buffer all = {0};
     for (int64_t i = 0; i < folder->count; i++) {
         const pt_tdb_object *object = &folder->objects[i];
         if (object->kind == single) add_commit(&all, &object->name, true, false);

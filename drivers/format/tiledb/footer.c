@@ -133,7 +133,7 @@ static bool take_bundled(const reading *self, pt_bytes content, pt_error *err) {
 static bool take_bundle(const pt_tdb_object *object, pt_bytes bytes, void *user, pt_error *err) {
     (void)object;
     pt_tdb_cursor file = pt_tdb_cursor_of(bytes);
-    pt_tdb_builder content = {0};
+    pt_buffer content = {0};
     bool ok = pt_tdb_generic_parse(&file, 4 * PT_MAX_DOCUMENT_BYTES, &content, err) &&
               take_bundled(user, (pt_bytes){content.bytes, content.size}, err);
     free(content.bytes);

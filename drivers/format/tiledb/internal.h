@@ -148,8 +148,8 @@ PT_MUST_USE bool pt_tdb_load_files(const pt_node *array, pt_source *source, pt_t
 /* statistics.c */
 
 /* From the contents of a fragment's sections, by their kinds. It leaves `file->summaries` NULL where they have none. */
-PT_MUST_USE bool pt_tdb_read_summaries(const pt_node *array, const pt_tdb_fragment *fragment,
-                                       const pt_tdb_builder *sections, pt_tdb_file *file, pt_error *err);
+PT_MUST_USE bool pt_tdb_read_summaries(const pt_node *array, const pt_tdb_fragment *fragment, const pt_buffer *sections,
+                                       pt_tdb_file *file, pt_error *err);
 pt_summary pt_tdb_summary(const pt_node *array, const int64_t *tile, const pt_summary_recipe *recipe);
 
 /* layers.c */

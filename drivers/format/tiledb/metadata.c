@@ -50,7 +50,7 @@ static bool apply(gathering *self, const pt_tdb_entry *entry, pt_error *err) {
 static bool take_file(const pt_tdb_object *object, pt_bytes bytes, void *user, pt_error *err) {
     (void)object;
     pt_tdb_cursor file = pt_tdb_cursor_of(bytes);
-    pt_tdb_builder content = {0};
+    pt_buffer content = {0};
     bool ok = pt_tdb_generic_parse(&file, PT_MAX_DOCUMENT_BYTES, &content, err);
     pt_tdb_entry entry;
     for (pt_tdb_cursor cursor = {content.bytes, .left = content.size}; ok && cursor.left;)

@@ -151,8 +151,8 @@ PT_MUST_USE bool pt_tdb_fragment_documents(const pt_catalog *catalog, pt_tdb_fra
 PT_MUST_USE bool pt_tdb_commit_document(pt_tdb_fragment *const *fragments, int count, pt_documents *documents,
                                         pt_error *err);
 /* The attributes of a node that differ from `before`, which may be NULL, as entries of array metadata. */
-PT_MUST_USE bool pt_tdb_put_changes(pt_tdb_builder *entries, const pt_node *node, json_object *before, pt_error *err);
-PT_MUST_USE bool pt_tdb_metadata_document(const pt_tdb_builder *entries, int64_t first, int64_t last,
+PT_MUST_USE bool pt_tdb_put_changes(pt_buffer *entries, const pt_node *node, json_object *before, pt_error *err);
+PT_MUST_USE bool pt_tdb_metadata_document(const pt_buffer *entries, int64_t first, int64_t last,
                                           pt_documents *documents, pt_error *err);
 
 /* Where `codec`, `shuffle` and `checksum` ask for other filters, puts a schema of that name with those on top of the

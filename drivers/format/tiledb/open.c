@@ -49,7 +49,7 @@ static bool settle_time(pt_source *source, int64_t *at, pt_error *err) {
     if (*at != PT_AUTO) return true;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    pt_tdb_builder time = {0};
+    pt_buffer time = {0};
     if (source->leads) pt_tdb_put_field(&time, (uint64_t)(now.tv_sec * 1000 + now.tv_nsec / 1000000), sizeof *at);
     bool ok = (!time.failed || pt_fail_memory(err)) && source->share(source, &time.bytes, &time.size, err);
     if (ok) *at = (int64_t)pt_load64(time.bytes);

@@ -21,7 +21,7 @@ typedef struct {
 /* Takes filters that it cannot run too, so that they do not hide other attributes. */
 PT_MUST_USE bool pt_tdb_pipeline_parse(pt_tdb_cursor *cursor, uint32_t version, pt_tdb_pipeline *pipeline,
                                        pt_error *err);
-void pt_tdb_pipeline_put(pt_tdb_builder *builder, const pt_tdb_pipeline *pipeline, uint32_t version);
+void pt_tdb_pipeline_put(pt_buffer *buffer, const pt_tdb_pipeline *pipeline, uint32_t version);
 /* From the options `codec`, `shuffle` and `checksum`. */
 PT_MUST_USE bool pt_tdb_pipeline_choose(pt_tdb_pipeline *pipeline, pt_type type, const pt_options *options,
                                         pt_error *err);
@@ -52,7 +52,7 @@ PT_MUST_USE bool pt_tdb_finish(pt_coder *coder, const pt_tdb_coding *coding, uin
 
 /* A generic tile describes its own filters. This moves the cursor past one, and adds its content, of at most `most`
  * bytes, to `content`. It refuses an encrypted one by name. */
-PT_MUST_USE bool pt_tdb_generic_parse(pt_tdb_cursor *cursor, int64_t most, pt_tdb_builder *content, pt_error *err);
-void pt_tdb_generic_put(pt_tdb_builder *builder, pt_bytes content);
+PT_MUST_USE bool pt_tdb_generic_parse(pt_tdb_cursor *cursor, int64_t most, pt_buffer *content, pt_error *err);
+void pt_tdb_generic_put(pt_buffer *buffer, pt_bytes content);
 
 #endif

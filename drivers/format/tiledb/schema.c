@@ -171,7 +171,7 @@ static bool take_content(pt_tdb_cursor *cursor, pt_tdb_schema *schema, pt_error 
 static bool take_schema(const pt_tdb_object *object, pt_bytes bytes, void *schema, pt_error *err) {
     (void)object;
     pt_tdb_cursor file = pt_tdb_cursor_of(bytes);
-    pt_tdb_builder content = {0};
+    pt_buffer content = {0};
     bool ok = pt_tdb_generic_parse(&file, PT_MAX_DOCUMENT_BYTES, &content, err);
     ((pt_tdb_schema *)schema)->content = content.bytes;
     return ok && take_content(&(pt_tdb_cursor){content.bytes, .left = content.size}, schema, err);

@@ -87,7 +87,7 @@ static void ask(loading *self, tables *of) {
         ask_for(self, of, table);
 }
 
-static bool unpack(const loading *self, const tables *of, int table, pt_tdb_builder *content, pt_error *err) {
+static bool unpack(const loading *self, const tables *of, int table, pt_buffer *content, pt_error *err) {
     const pt_request *get = of->gets[table];
     if (!get) return true;
     int64_t start = pt_min(of->extents[table].offset - get->offset, get->moved);
@@ -99,8 +99,8 @@ static bool unpack(const loading *self, const tables *of, int table, pt_tdb_buil
 }
 
 /* A section has their count and not the file's end; a table of slices has it the other way round. */
-static bool take_offsets(const tables *of, const pt_tdb_builder *content, bool counted, bool validity,
-                         int64_t **offsets, pt_error *err) {
+static bool take_offsets(const tables *of, const pt_buffer *content, bool counted, bool validity, int64_t **offsets,
+                         pt_error *err) {
     int64_t count = of->file->count, end = pt_tdb_file_size(of->fragment, of->attribute, validity);
     if (content->size != (count + 1) * WORD || (counted && pt_load64(content->bytes) != (uint64_t)count))
         return pt_fail(err, PT_E_DAMAGED, "its fragment's metadata do not have an offset for each of its tiles");
@@ -125,7 +125,7 @@ static bool compute_offsets(const pt_node *array, const tables *of, pt_error *er
     return true;
 }
 
-static bool take_tables(const loading *self, const tables *of, const pt_tdb_builder *contents, pt_error *err) {
+static bool take_tables(const loading *self, const tables *of, const pt_buffer *contents, pt_error *err) {
     pt_tdb_file *file = of->file;
     if (of->fragment->is_own) return file->offsets || pt_fail(err, PT_E_STATE, "it has not been stored");
     int table = of->gets[SLICES] ? SLICES : PT_TDB_OFFSETS;
@@ -137,7 +137,7 @@ static bool take_tables(const loading *self, const tables *of, const pt_tdb_buil
 }
 
 static bool take(const loading *self, const tables *of, pt_error *err) {
-    pt_tdb_builder contents[TABLES] = {0};
+    pt_buffer contents[TABLES] = {0};
     bool ok = true;
     for (int table = 0; ok && table < TABLES; table++) ok = unpack(self, of, table, &contents[table], err);
     ok = ok && (take_tables(self, of, contents, err) || blame(self, of->fragment, err));
@@ -160,9 +160,9 @@ static bool fetch(loading *self, tables *files, int count, pt_error *err) {
     return ok;
 }
 
-static void put_table(pt_tdb_builder *message, const void *table, int64_t size) {
+static void put_table(pt_buffer *message, const void *table, int64_t size) {
     pt_tdb_put_field(message, table ? (uint64_t)size : 0, WORD);
-    pt_tdb_put(message, table, table ? size : 0);
+    pt_buffer_put(message, table, table ? size : 0);
 }
 
 /* Gives the table that takes the place of `old`. */
@@ -177,7 +177,7 @@ static void *take_table(pt_tdb_cursor *message, void *old, bool *ok) {
 
 static bool share(const loading *self, const tables *files, int count, pt_error *err) {
     pt_source *source = self->source;
-    pt_tdb_builder message = {0};
+    pt_buffer message = {0};
     for (int i = 0; source->leads && i < count; i++) {
         const pt_tdb_file *file = files[i].file;
         if (!file->shared) put_table(&message, file->offsets, (file->count + 1) * WORD);

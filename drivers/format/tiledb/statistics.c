@@ -36,7 +36,7 @@ static void judge(pt_summary *summary, pt_type type, bool own) {
 }
 
 /* A null integer is counted as `marked`. */
-static pt_summary summary_at(const pt_node *array, const pt_tdb_fragment *fragment, const pt_tdb_builder *sections,
+static pt_summary summary_at(const pt_node *array, const pt_tdb_fragment *fragment, const pt_buffer *sections,
                              int64_t position) {
     pt_type type = array->type;
     const uint8_t *null_counts = sections[PT_TDB_NULL_COUNTS].bytes;
@@ -56,11 +56,11 @@ static pt_summary summary_at(const pt_node *array, const pt_tdb_fragment *fragme
     return summary;
 }
 
-bool pt_tdb_read_summaries(const pt_node *array, const pt_tdb_fragment *fragment, const pt_tdb_builder *sections,
+bool pt_tdb_read_summaries(const pt_node *array, const pt_tdb_fragment *fragment, const pt_buffer *sections,
                            pt_tdb_file *file, pt_error *err) {
     int64_t tiles = pt_tdb_fragment_tiles(fragment), slices = pt_tdb_slices(&array->grid);
     for (int table = PT_TDB_MINIMA; table <= (file->validity ? PT_TDB_NULL_COUNTS : PT_TDB_SUMS); table++) {
-        const pt_tdb_builder *section = &sections[table];
+        const pt_buffer *section = &sections[table];
         if (section->size >= WORD && !pt_load64(section->bytes)) return true;
         if (section->size !=
             (table < PT_TDB_SUMS ? WORD + WORD + tiles * pt_type_size(array->type) : WORD + tiles * WORD))

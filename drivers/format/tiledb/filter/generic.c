@@ -6,19 +6,19 @@
 enum { TEXT = 4, NO_PIPELINE_SIZE = 8, FRAMING = 20 };
 enum { VERSION = 12 }; /* the oldest of an array that Pantile writes to; they have not changed since */
 
-static bool decode(const pt_tdb_coding *coding, pt_bytes stored, pt_tdb_builder *content, pt_error *err) {
+static bool decode(const pt_tdb_coding *coding, pt_bytes stored, pt_buffer *content, pt_error *err) {
     pt_coder_needs needs = {0};
     pt_tdb_need(&needs, coding, false);
     pt_coder coder = {&pt_portable_kernels, .decode_scratch = malloc((size_t)needs.decode + 1)};
     pt_cells cells;
     bool ok = coder.decode_scratch ? pt_tdb_decode(&coder, coding, stored, &cells, err) : pt_fail_memory(err);
-    if (ok) pt_tdb_put(content, cells.data, coding->size);
+    if (ok) pt_buffer_put(content, cells.data, coding->size);
     free(coder.decode_scratch);
     pt_coder_clear(&coder);
     return ok && (!content->failed || pt_fail_memory(err));
 }
 
-bool pt_tdb_generic_parse(pt_tdb_cursor *cursor, int64_t most, pt_tdb_builder *content, pt_error *err) {
+bool pt_tdb_generic_parse(pt_tdb_cursor *cursor, int64_t most, pt_buffer *content, pt_error *err) {
     pt_tdb_pipeline pipeline;
     uint32_t version = (uint32_t)pt_tdb_field(cursor, 4);
     uint64_t stored_size = pt_tdb_field(cursor, 8), size = pt_tdb_field(cursor, 8);
@@ -40,7 +40,7 @@ bool pt_tdb_generic_parse(pt_tdb_cursor *cursor, int64_t most, pt_tdb_builder *c
     return decode(&coding, (pt_bytes){stored, (int64_t)stored_size}, content, err);
 }
 
-void pt_tdb_generic_put(pt_tdb_builder *builder, pt_bytes content) {
+void pt_tdb_generic_put(pt_buffer *buffer, pt_bytes content) {
     uint64_t size = (uint64_t)content.size;
     const struct {
         uint64_t value;
@@ -58,6 +58,6 @@ void pt_tdb_generic_put(pt_tdb_builder *builder, pt_bytes content) {
                   {size, 4},
                   {size, 4},
                   {0, 4}};
-    for (int i = 0; i < PT_COUNT(fields); i++) pt_tdb_put_field(builder, fields[i].value, fields[i].size);
-    pt_tdb_put(builder, content.bytes, content.size);
+    for (int i = 0; i < PT_COUNT(fields); i++) pt_tdb_put_field(buffer, fields[i].value, fields[i].size);
+    pt_buffer_put(buffer, content.bytes, content.size);
 }

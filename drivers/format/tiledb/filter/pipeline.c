@@ -65,9 +65,9 @@ bool pt_tdb_pipeline_parse(pt_tdb_cursor *cursor, uint32_t version, pt_tdb_pipel
     return !cursor->overrun || pt_fail(err, PT_E_DAMAGED, "a list of filters is cut short");
 }
 
-void pt_tdb_pipeline_put(pt_tdb_builder *builder, const pt_tdb_pipeline *pipeline, uint32_t version) {
-    pt_tdb_put_field(builder, pipeline->chunk_size, 4);
-    pt_tdb_put_field(builder, (uint64_t)pipeline->count, 4);
+void pt_tdb_pipeline_put(pt_buffer *buffer, const pt_tdb_pipeline *pipeline, uint32_t version) {
+    pt_tdb_put_field(buffer, pipeline->chunk_size, 4);
+    pt_tdb_put_field(buffer, (uint64_t)pipeline->count, 4);
     for (const pt_tdb_filter *filter = pipeline->filters; filter < pipeline->filters + pipeline->count; filter++) {
         pt_tdb_family family = pt_tdb_filter_family(filter->type);
         uint64_t options = filter->window;
@@ -77,9 +77,9 @@ void pt_tdb_pipeline_put(pt_tdb_builder *builder, const pt_tdb_pipeline *pipelin
                       (uint64_t)filter->reinterpreted << 40;
             size = 5 + reinterprets(filter->type, version);
         }
-        pt_tdb_put_field(builder, filter->type, 1);
-        pt_tdb_put_field(builder, (uint64_t)size, 4);
-        pt_tdb_put_field(builder, options, size);
+        pt_tdb_put_field(buffer, filter->type, 1);
+        pt_tdb_put_field(buffer, (uint64_t)size, 4);
+        pt_tdb_put_field(buffer, options, size);
     }
 }
 

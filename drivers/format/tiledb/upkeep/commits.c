@@ -20,9 +20,9 @@ static const pt_tdb_object *find_complete(const pt_tdb_folder *folder) {
 }
 
 static bool bundle(pt_tdb_keeper *keeper, pt_error *err) {
-    pt_tdb_builder names = {0};
+    pt_buffer names = {0};
     for (int64_t i = 0; i < keeper->folder.fragments.count; i++)
-        pt_tdb_put(&names, &keeper->folder.fragments.at[i].name, sizeof(pt_tdb_name));
+        pt_buffer_put(&names, &keeper->folder.fragments.at[i].name, sizeof(pt_tdb_name));
     bool ok = pt_tdb_store_list(keeper, PT_TDB_COMMITS, NULL, &names, err);
     free(names.bytes);
     return ok;
@@ -51,8 +51,8 @@ static bool has_spare_lines(const pt_tdb_folder *folder) {
     return lines > bundled;
 }
 
-static bool remove_counted(pt_tdb_keeper *keeper, pt_tdb_builder *keys, int64_t *removed, pt_error *err) {
-    for (const char *key = NULL; (key = pt_tdb_next_key(keys->bytes, keys->size, key));) ++*removed;
+static bool remove_counted(pt_tdb_keeper *keeper, pt_buffer *keys, int64_t *removed, pt_error *err) {
+    for (const char *key = NULL; (key = pt_next_name(keys->bytes, keys->size, key));) ++*removed;
     return pt_tdb_remove(keeper, keys, 0, 1, err);
 }
 
@@ -62,7 +62,7 @@ bool pt_tdb_vacuum_commits(pt_tdb_keeper *keeper, pt_error *err) {
     const pt_tdb_object *complete = find_complete(folder);
     bool renews = !complete && has_spare_lines(folder);
     if (renews && !bundle(keeper, err)) return false;
-    pt_tdb_builder keys = {0};
+    pt_buffer keys = {0};
     int64_t count, removed = 0;
     const pt_tdb_object *lists = pt_tdb_objects_of(folder, PT_TDB_COMMITS, &count);
     for (int64_t i = 0; i < count; i++)

@@ -67,7 +67,7 @@ static int64_t visit_table(const census *c, const pt_tdb_object *bundle, pt_tdb_
 
 static bool take_bundle(const pt_tdb_object *bundle, pt_bytes bytes, void *user, pt_error *err) {
     pt_tdb_cursor file = pt_tdb_cursor_of(bytes);
-    pt_tdb_builder content = {0};
+    pt_buffer content = {0};
     bool ok = pt_tdb_generic_parse(&file, 4 * PT_MAX_DOCUMENT_BYTES, &content, err);
     pt_tdb_cursor table = {content.bytes, .left = content.size};
     if (ok) visit_table(user, bundle, table, visit_table(user, bundle, table, 0));
@@ -87,20 +87,20 @@ static bool take_census(pt_tdb_keeper *keeper, census *c, pt_error *err) {
 
 /* A count, each fragment's name and the offset of its footer, and the footers, each with its length after it. */
 static bool store_bundle(pt_tdb_keeper *keeper, const pt_tdb_footers *footers, pt_error *err) {
-    pt_tdb_builder content = {0}, file = {0};
+    pt_buffer content = {0}, file = {0};
     int64_t offset = COUNT_SIZE, last = 0;
     for (int64_t i = 0; i < footers->count; i++) offset += WORD + (int64_t)strlen(footers->at[i]->name.text) + WORD;
     pt_tdb_put_field(&content, (uint64_t)footers->count, COUNT_SIZE);
     for (int64_t i = 0; i < footers->count; i++) {
         const pt_tdb_name *name = &footers->at[i]->name;
         pt_tdb_put_field(&content, strlen(name->text), WORD);
-        pt_tdb_put(&content, name->text, (int64_t)strlen(name->text));
+        pt_buffer_put(&content, name->text, (int64_t)strlen(name->text));
         pt_tdb_put_field(&content, (uint64_t)offset, WORD);
         offset += footers->at[i]->footer.size + WORD;
         last = pt_max(last, name->last);
     }
     for (int64_t i = 0; i < footers->count; i++) {
-        pt_tdb_put(&content, footers->at[i]->footer.bytes, footers->at[i]->footer.size);
+        pt_buffer_put(&content, footers->at[i]->footer.bytes, footers->at[i]->footer.size);
         pt_tdb_put_field(&content, (uint64_t)footers->at[i]->footer.size, WORD);
     }
     pt_tdb_name name;
@@ -132,7 +132,7 @@ bool pt_tdb_consolidate_footers(pt_tdb_keeper *keeper, pt_error *err) {
 bool pt_tdb_vacuum_footers(pt_tdb_keeper *keeper, pt_error *err) {
     census c;
     bool ok = take_census(keeper, &c, err);
-    pt_tdb_builder keys = {0};
+    pt_buffer keys = {0};
     int64_t count, removed = 0;
     const pt_tdb_object *bundles = pt_tdb_objects_of(&keeper->folder, PT_TDB_FOOTERS, &count);
     for (int64_t i = 0; ok && i < count; i++) {

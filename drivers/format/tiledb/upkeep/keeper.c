@@ -50,29 +50,29 @@ bool pt_tdb_store(const pt_tdb_keeper *keeper, const char *key, pt_bytes bytes, 
     return ok;
 }
 
-bool pt_tdb_store_object(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *name,
-                         pt_tdb_builder *content, pt_error *err) {
+bool pt_tdb_store_object(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *name, pt_buffer *content,
+                         pt_error *err) {
     char key[PT_TDB_KEY_SIZE];
     pt_tdb_object_key(&(pt_tdb_object){*name, .kind = kind}, key);
     bool ok = content->failed ? pt_fail_memory(err)
                               : pt_tdb_store(keeper, key, (pt_bytes){content->bytes, content->size}, err);
     free(content->bytes);
-    *content = (pt_tdb_builder){0};
+    *content = (pt_buffer){0};
     return ok;
 }
 
-bool pt_tdb_store_list(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *own,
-                       const pt_tdb_builder *names, pt_error *err) {
+bool pt_tdb_store_list(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *own, const pt_buffer *names,
+                       pt_error *err) {
     const pt_tdb_name *all = (const pt_tdb_name *)names->bytes;
     pt_tdb_name span = {.first = PT_HUGE};
-    pt_tdb_builder lines = {.failed = names->failed};
+    pt_buffer lines = {.failed = names->failed};
     for (int64_t i = 0; i < names->size / PT_SIZEOF(*all); i++) {
         char line[PT_TDB_KEY_SIZE];
         if (kind == PT_TDB_COMMITS || kind == PT_TDB_IGNORED)
             pt_tdb_marker_key(&all[i], line);
         else
             snprintf(line, sizeof line, "/%s/%s", kind == PT_TDB_REPLACED ? "__fragments" : "__meta", all[i].text);
-        pt_tdb_put(&lines, line, (int64_t)strlen(line));
+        pt_buffer_put(&lines, line, (int64_t)strlen(line));
         pt_tdb_put_field(&lines, '\n', 1);
         span.first = pt_min(span.first, all[i].first);
         span.last = pt_max(span.last, all[i].last);
@@ -83,32 +83,27 @@ bool pt_tdb_store_list(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt_t
     return ok;
 }
 
-void pt_tdb_doom(pt_tdb_builder *keys, const char *format, ...) {
+void pt_tdb_doom(pt_buffer *keys, const char *format, ...) {
     char key[PT_MAX_KEY];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(key, sizeof key, format, arguments);
     va_end(arguments);
-    pt_tdb_put(keys, key, (int64_t)strlen(key) + 1);
+    pt_buffer_put(keys, key, (int64_t)strlen(key) + 1);
 }
 
-void pt_tdb_doom_object(pt_tdb_builder *keys, pt_tdb_kind kind, const pt_tdb_name *name) {
+void pt_tdb_doom_object(pt_buffer *keys, pt_tdb_kind kind, const pt_tdb_name *name) {
     char key[PT_TDB_KEY_SIZE];
     pt_tdb_object_key(&(pt_tdb_object){*name, .kind = kind}, key);
     pt_tdb_doom(keys, "%s", key);
 }
 
-const char *pt_tdb_next_key(const uint8_t *keys, int64_t size, const char *key) {
-    key = key ? key + strlen(key) + 1 : (const char *)keys;
-    return size && key < (const char *)keys + size ? key : NULL;
-}
-
-bool pt_tdb_remove(const pt_tdb_keeper *keeper, pt_tdb_builder *keys, int part, int parts, pt_error *err) {
+bool pt_tdb_remove(const pt_tdb_keeper *keeper, pt_buffer *keys, int part, int parts, pt_error *err) {
     pt_request *batch = malloc(REMOVALS_AT_ONCE * sizeof *batch);
     bool ok = (batch && !keys->failed) || pt_fail_memory(err);
     int count = 0;
     int64_t seen = 0;
-    for (const char *key = NULL; ok && (key = pt_tdb_next_key(keys->bytes, keys->size, key));) {
+    for (const char *key = NULL; ok && (key = pt_next_name(keys->bytes, keys->size, key));) {
         if (seen++ % parts != part) continue;
         batch[count++] = (pt_request){PT_REMOVE, .key = key};
         if (count == REMOVALS_AT_ONCE) ok = keeper->source->run_alone(keeper->source, batch, count, err);
@@ -117,6 +112,6 @@ bool pt_tdb_remove(const pt_tdb_keeper *keeper, pt_tdb_builder *keys, int part, 
     ok = ok && keeper->source->run_alone(keeper->source, batch, count, err);
     free(batch);
     free(keys->bytes);
-    *keys = (pt_tdb_builder){0};
+    *keys = (pt_buffer){0};
     return ok;
 }

@@ -26,24 +26,21 @@ void pt_tdb_say(pt_tdb_keeper *keeper, const char *format, ...) PT_PRINTF(2, 3);
 PT_MUST_USE bool pt_tdb_store(const pt_tdb_keeper *keeper, const char *key, pt_bytes bytes, pt_error *err);
 /* Frees `content`. */
 PT_MUST_USE bool pt_tdb_store_object(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *name,
-                                     pt_tdb_builder *content, pt_error *err);
+                                     pt_buffer *content, pt_error *err);
 /* A .con, an .ign or a .vac of the pt_tdb_name in `names`. Without `own` it gets a new name that spans them. */
 PT_MUST_USE bool pt_tdb_store_list(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *own,
-                                   const pt_tdb_builder *names, pt_error *err);
+                                   const pt_buffer *names, pt_error *err);
 
 /* Keys to remove follow each other as in a listing. */
-void pt_tdb_doom(pt_tdb_builder *keys, const char *format, ...) PT_PRINTF(2, 3);
-void pt_tdb_doom_object(pt_tdb_builder *keys, pt_tdb_kind kind, const pt_tdb_name *name);
+void pt_tdb_doom(pt_buffer *keys, const char *format, ...) PT_PRINTF(2, 3);
+void pt_tdb_doom_object(pt_buffer *keys, pt_tdb_kind kind, const pt_tdb_name *name);
 /* Removes share `part` of `parts`, and empties `keys`. */
-PT_MUST_USE bool pt_tdb_remove(const pt_tdb_keeper *keeper, pt_tdb_builder *keys, int part, int parts, pt_error *err);
-
-/* NULL after the last entry, and the first one after NULL. */
-const char *pt_tdb_next_key(const uint8_t *keys, int64_t size, const char *key);
+PT_MUST_USE bool pt_tdb_remove(const pt_tdb_keeper *keeper, pt_buffer *keys, int part, int parts, pt_error *err);
 
 /* strays.c */
 
 /* `names` has sorted pt_tdb_name. */
-bool pt_tdb_is_among(const pt_tdb_builder *names, const pt_tdb_name *name);
+bool pt_tdb_is_among(const pt_buffer *names, const pt_tdb_name *name);
 
 /* A fragment's folder without a commit. */
 typedef struct {
@@ -54,18 +51,17 @@ typedef struct {
 } pt_tdb_stray;
 
 /* Adds each pt_tdb_stray. */
-PT_MUST_USE bool pt_tdb_find_strays(const pt_tdb_keeper *keeper, bool with_times, pt_tdb_builder *strays,
-                                    pt_error *err);
+PT_MUST_USE bool pt_tdb_find_strays(const pt_tdb_keeper *keeper, bool with_times, pt_buffer *strays, pt_error *err);
 /* The stamp of the oldest write that is not committed, or PT_HUGE. */
 PT_MUST_USE bool pt_tdb_oldest_open_write(const pt_tdb_keeper *keeper, int64_t *stamp, pt_error *err);
 
 /* What there is to remove of some fragments, in this order. */
 typedef struct {
-    pt_tdb_builder marks, files, folders, lists;
+    pt_buffer marks, files, folders, lists;
 } pt_tdb_remains;
 
 /* For the sorted pt_tdb_name in `names`. It follows no link, and leaves what is no file of a fragment. */
-PT_MUST_USE bool pt_tdb_find_remains(const pt_tdb_keeper *keeper, const pt_tdb_builder *names, pt_tdb_remains *remains,
+PT_MUST_USE bool pt_tdb_find_remains(const pt_tdb_keeper *keeper, const pt_buffer *names, pt_tdb_remains *remains,
                                      pt_error *err);
 void pt_tdb_remains_free(pt_tdb_remains *remains);
 
@@ -76,7 +72,7 @@ void pt_tdb_remains_free(pt_tdb_remains *remains);
 PT_MUST_USE bool pt_tdb_retire_fragments(pt_tdb_keeper *keeper, int64_t older_than, pt_tdb_remains *remains,
                                          pt_error *err);
 /* Adds each .vac of a kind that will have nothing left to name. */
-void pt_tdb_doom_lists(const pt_tdb_keeper *keeper, pt_tdb_kind kind, pt_tdb_builder *keys);
+void pt_tdb_doom_lists(const pt_tdb_keeper *keeper, pt_tdb_kind kind, pt_buffer *keys);
 
 /* footers.c */
 

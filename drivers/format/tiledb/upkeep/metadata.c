@@ -8,7 +8,7 @@
 static bool take_entries(const pt_tdb_object *object, pt_bytes bytes, void *latest, pt_error *err) {
     (void)object;
     pt_tdb_cursor file = pt_tdb_cursor_of(bytes);
-    pt_tdb_builder content = {0};
+    pt_buffer content = {0};
     bool ok = pt_tdb_generic_parse(&file, PT_MAX_DOCUMENT_BYTES, &content, err);
     pt_tdb_entry entry;
     for (pt_tdb_cursor cursor = {content.bytes, .left = content.size};
@@ -24,15 +24,15 @@ static bool take_entries(const pt_tdb_object *object, pt_bytes bytes, void *late
     return ok;
 }
 
-static bool merge_files(pt_tdb_keeper *keeper, const pt_tdb_object *const *files, int64_t count, pt_tdb_builder *merged,
+static bool merge_files(pt_tdb_keeper *keeper, const pt_tdb_object *const *files, int64_t count, pt_buffer *merged,
                         pt_error *err) {
     json_object *latest = json_object_new_object();
     if (!latest) return pt_fail_memory(err);
     bool ok = pt_tdb_folder_get(&keeper->folder, keeper->source, files, count, take_entries, latest, err);
-    pt_tdb_builder content = {0};
+    pt_buffer content = {0};
     json_object_iter entry;
     json_object_object_foreachC(latest, entry) {
-        pt_tdb_put(&content, json_object_get_string(entry.val), json_object_get_string_len(entry.val));
+        pt_buffer_put(&content, json_object_get_string(entry.val), json_object_get_string_len(entry.val));
     }
     merged->failed = content.failed;
     pt_tdb_generic_put(merged, (pt_bytes){content.bytes, content.size});
@@ -57,10 +57,10 @@ static int64_t choose_files(const pt_tdb_keeper *keeper, int64_t before, const p
 }
 
 static bool replace_files(pt_tdb_keeper *keeper, const pt_tdb_object *const *files, int64_t count, pt_error *err) {
-    pt_tdb_builder names = {0}, merged = {0};
+    pt_buffer names = {0}, merged = {0};
     int64_t last = 0;
     for (int64_t i = 0; i < count; i++) {
-        pt_tdb_put(&names, &files[i]->name, sizeof files[i]->name);
+        pt_buffer_put(&names, &files[i]->name, sizeof files[i]->name);
         last = pt_max(last, files[i]->name.last);
     }
     pt_tdb_name name;
@@ -87,7 +87,7 @@ bool pt_tdb_consolidate_metadata(pt_tdb_keeper *keeper, pt_error *err) {
 }
 
 bool pt_tdb_vacuum_metadata(pt_tdb_keeper *keeper, pt_error *err) {
-    pt_tdb_builder keys = {0};
+    pt_buffer keys = {0};
     int64_t removed = 0;
     for (int64_t i = 0; i < keeper->folder.metadata.count; i++) {
         const pt_tdb_commit *file = &keeper->folder.metadata.at[i];

@@ -19,7 +19,7 @@ static const char *parse_entry(const char *entry, pt_tdb_name *name) {
     return slash && pt_tdb_name_parse(name, entry, (size_t)(slash - entry)) ? slash + 1 : NULL;
 }
 
-bool pt_tdb_is_among(const pt_tdb_builder *names, const pt_tdb_name *name) {
+bool pt_tdb_is_among(const pt_buffer *names, const pt_tdb_name *name) {
     return names->size &&
            bsearch(name, names->bytes, (size_t)names->size / sizeof *name, sizeof *name, pt_tdb_name_compare);
 }
@@ -43,7 +43,7 @@ static bool examine(const pt_tdb_keeper *keeper, pt_tdb_stray *stray, bool with_
     pt_request list = {PT_LIST, .key = key};
     bool ok = keeper->source->run(keeper->source, &list, 1, err);
     stray->is_foreign = list.moved > 0;
-    for (const char *file = NULL; ok && (file = pt_tdb_next_key(list.data, list.moved, file));) {
+    for (const char *file = NULL; ok && (file = pt_next_name(list.data, list.moved, file));) {
         if (!is_fragment_file(file)) continue;
         stray->is_foreign = false;
         ok = !with_times || note_time(keeper, stray, file, err);
@@ -52,22 +52,21 @@ static bool examine(const pt_tdb_keeper *keeper, pt_tdb_stray *stray, bool with_
     return ok;
 }
 
-bool pt_tdb_find_strays(const pt_tdb_keeper *keeper, bool with_times, pt_tdb_builder *strays, pt_error *err) {
-    pt_tdb_builder named = {0};
+bool pt_tdb_find_strays(const pt_tdb_keeper *keeper, bool with_times, pt_buffer *strays, pt_error *err) {
+    pt_buffer named = {0};
     int64_t count;
     const pt_tdb_object *lists = pt_tdb_objects_of(&keeper->folder, PT_TDB_REPLACED, &count);
-    for (int64_t i = 0; i < count; i++) pt_tdb_put(&named, lists[i].names, lists[i].count * PT_SIZEOF(pt_tdb_name));
+    for (int64_t i = 0; i < count; i++) pt_buffer_put(&named, lists[i].names, lists[i].count * PT_SIZEOF(pt_tdb_name));
     if (named.size)
         qsort(named.bytes, (size_t)named.size / sizeof(pt_tdb_name), sizeof(pt_tdb_name), pt_tdb_name_compare);
     bool ok = !named.failed || pt_fail_memory(err);
-    for (const char *entry = NULL;
-         ok && (entry = pt_tdb_next_key(keeper->entries.data, keeper->entries.moved, entry));) {
+    for (const char *entry = NULL; ok && (entry = pt_next_name(keeper->entries.data, keeper->entries.moved, entry));) {
         pt_tdb_stray stray = {0};
         if (!parse_entry(entry, &stray.name) || pt_tdb_commit_find(&keeper->folder.fragments, &stray.name)) continue;
         stray.was_replaced = pt_tdb_is_among(&named, &stray.name);
         stray.modified = stray.name.last;
         ok = stray.was_replaced || examine(keeper, &stray, with_times, err);
-        pt_tdb_put(strays, &stray, sizeof stray);
+        pt_buffer_put(strays, &stray, sizeof stray);
     }
     free(named.bytes);
     return ok && (!strays->failed || pt_fail_memory(err));
@@ -82,7 +81,7 @@ static bool is_write(const pt_tdb_folder *folder, const pt_tdb_name *name) {
 }
 
 bool pt_tdb_oldest_open_write(const pt_tdb_keeper *keeper, int64_t *stamp, pt_error *err) {
-    pt_tdb_builder found = {0};
+    pt_buffer found = {0};
     bool ok = pt_tdb_find_strays(keeper, false, &found, err);
     const pt_tdb_stray *strays = (const pt_tdb_stray *)found.bytes;
     *stamp = PT_HUGE;
@@ -94,11 +93,10 @@ bool pt_tdb_oldest_open_write(const pt_tdb_keeper *keeper, int64_t *stamp, pt_er
 }
 
 /* A listing of a fragment's own folder would follow a link to it. */
-bool pt_tdb_find_remains(const pt_tdb_keeper *keeper, const pt_tdb_builder *names, pt_tdb_remains *remains,
-                         pt_error *err) {
+bool pt_tdb_find_remains(const pt_tdb_keeper *keeper, const pt_buffer *names, pt_tdb_remains *remains, pt_error *err) {
     pt_request list = {PT_LIST_ALL, .key = "__fragments"};
     bool ok = names->failed ? pt_fail_memory(err) : !names->size || keeper->source->run(keeper->source, &list, 1, err);
-    for (const char *entry = NULL; ok && (entry = pt_tdb_next_key(list.data, list.moved, entry));) {
+    for (const char *entry = NULL; ok && (entry = pt_next_name(list.data, list.moved, entry));) {
         pt_tdb_name name;
         const char *file = parse_entry(entry, &name);
         if (file && is_fragment_file(file) && pt_tdb_is_among(names, &name))

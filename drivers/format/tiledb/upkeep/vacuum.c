@@ -5,11 +5,11 @@
 
 #include "drivers/format/tiledb/upkeep/keeper.h"
 
-static int64_t count_names(const pt_tdb_builder *names) {
+static int64_t count_names(const pt_buffer *names) {
     return names->size / PT_SIZEOF(pt_tdb_name);
 }
 
-void pt_tdb_doom_lists(const pt_tdb_keeper *keeper, pt_tdb_kind kind, pt_tdb_builder *keys) {
+void pt_tdb_doom_lists(const pt_tdb_keeper *keeper, pt_tdb_kind kind, pt_buffer *keys) {
     const pt_tdb_commits *commits = kind == PT_TDB_REPLACED ? &keeper->folder.fragments : &keeper->folder.metadata;
     int64_t count;
     const pt_tdb_object *lists = pt_tdb_objects_of(&keeper->folder, kind, &count);
@@ -23,15 +23,15 @@ void pt_tdb_doom_lists(const pt_tdb_keeper *keeper, pt_tdb_kind kind, pt_tdb_bui
     }
 }
 
-static bool add_strays(pt_tdb_keeper *keeper, int64_t older_than, pt_tdb_builder *names, pt_error *err) {
-    pt_tdb_builder found = {0};
+static bool add_strays(pt_tdb_keeper *keeper, int64_t older_than, pt_buffer *names, pt_error *err) {
+    pt_buffer found = {0};
     bool ok = pt_tdb_find_strays(keeper, older_than > 0, &found, err);
     const pt_tdb_stray *strays = (const pt_tdb_stray *)found.bytes;
     int64_t old = 0, kept = 0;
     for (int64_t i = 0; ok && i < found.size / PT_SIZEOF(*strays); i++) {
         if (strays[i].is_foreign) continue;
         bool is_old = older_than == 0 || (older_than > 0 && keeper->now - strays[i].modified >= older_than);
-        if (strays[i].was_replaced || is_old) pt_tdb_put(names, &strays[i].name, sizeof strays[i].name);
+        if (strays[i].was_replaced || is_old) pt_buffer_put(names, &strays[i].name, sizeof strays[i].name);
         if (!strays[i].was_replaced) ++*(is_old ? &old : &kept);
     }
     if (count_names(names) > old) pt_tdb_say(keeper, "fragments: removed %" PRId64, count_names(names) - old);
@@ -44,12 +44,12 @@ static bool add_strays(pt_tdb_keeper *keeper, int64_t older_than, pt_tdb_builder
 }
 
 bool pt_tdb_retire_fragments(pt_tdb_keeper *keeper, int64_t older_than, pt_tdb_remains *remains, pt_error *err) {
-    pt_tdb_builder names = {0}, bundled = {0}, markers = {0};
+    pt_buffer names = {0}, bundled = {0}, markers = {0};
     for (int64_t i = 0; i < keeper->folder.fragments.count; i++) {
         const pt_tdb_commit *commit = &keeper->folder.fragments.at[i];
         if (commit->replaced > keeper->now) continue;
-        pt_tdb_put(&names, &commit->name, sizeof commit->name);
-        if (commit->is_bundled) pt_tdb_put(&bundled, &commit->name, sizeof commit->name);
+        pt_buffer_put(&names, &commit->name, sizeof commit->name);
+        if (commit->is_bundled) pt_buffer_put(&bundled, &commit->name, sizeof commit->name);
         if (commit->has_marker) pt_tdb_doom_object(&markers, PT_TDB_MARKER, &commit->name);
     }
     pt_tdb_doom_lists(keeper, PT_TDB_REPLACED, &remains->lists);

@@ -17,29 +17,29 @@ bool pt_tdb_name_make(pt_tdb_name *name, int64_t first, int64_t last, uint32_t v
     return true;
 }
 
-bool pt_tdb_add_document(pt_documents *documents, const char *key, pt_tdb_builder *content, pt_error *err) {
+bool pt_tdb_add_document(pt_documents *documents, const char *key, pt_buffer *content, pt_error *err) {
     bool ok = content->failed ? pt_fail_memory(err)
                               : pt_documents_add(documents, key, content->size ? content->bytes : (const uint8_t *)"",
                                                  content->size, err);
     free(content->bytes);
-    *content = (pt_tdb_builder){0};
+    *content = (pt_buffer){0};
     return ok;
 }
 
-void pt_tdb_put_tile(pt_tdb_builder *file, const pt_tdb_builder *content) {
+void pt_tdb_put_tile(pt_buffer *file, const pt_buffer *content) {
     file->failed |= content->failed;
     pt_tdb_generic_put(file, (pt_bytes){content->bytes, content->size});
 }
 
-bool pt_tdb_add_tile(pt_documents *documents, const char *key, const pt_tdb_builder *content, pt_error *err) {
-    pt_tdb_builder file = {0};
+bool pt_tdb_add_tile(pt_documents *documents, const char *key, const pt_buffer *content, pt_error *err) {
+    pt_buffer file = {0};
     pt_tdb_put_tile(&file, content);
     return pt_tdb_add_document(documents, key, &file, err);
 }
 
 bool pt_tdb_commit_document(pt_tdb_fragment *const *fragments, int count, pt_documents *documents, pt_error *err) {
     char key[PT_MAX_KEY];
-    pt_tdb_builder lines = {0};
+    pt_buffer lines = {0};
     pt_tdb_object bundle = {fragments[0]->name, .kind = PT_TDB_COMMITS};
     pt_tdb_marker_key(&bundle.name, key);
     if (count == 1) return pt_tdb_add_document(documents, key, &lines, err);
@@ -51,8 +51,8 @@ bool pt_tdb_commit_document(pt_tdb_fragment *const *fragments, int count, pt_doc
     if (!pt_tdb_name_make(&bundle.name, first, last, bundle.name.version, false, err)) return false;
     for (int i = 0; i < count; i++) {
         pt_tdb_marker_key(&fragments[i]->name, key);
-        pt_tdb_put(&lines, key, (int64_t)strlen(key));
-        pt_tdb_put(&lines, "\n", 1);
+        pt_buffer_put(&lines, key, (int64_t)strlen(key));
+        pt_buffer_put(&lines, "\n", 1);
     }
     pt_tdb_object_key(&bundle, key);
     return pt_tdb_add_document(documents, key, &lines, err);

@@ -13,7 +13,7 @@ typedef struct {
     const pt_tdb_fragment *fragment;
     int64_t tiles; /* TileDB's */
     int attributes, fields;
-    pt_tdb_builder file, section, places;
+    pt_buffer file, section, places;
 } writer;
 
 static void end_section(writer *w) {
@@ -36,12 +36,12 @@ static pt_summary merged(pt_type type, const pt_summary *parts, int64_t count) {
 
 /* TileDB's aggregates compare tiles' extremes, where a NaN would win or lose by its turn. So a tile of nothing but NaN
  * gets the extremes that never win. */
-static void put_statistic(pt_tdb_builder *section, section_kind kind, pt_type type, const pt_summary *summary) {
+static void put_statistic(pt_buffer *section, section_kind kind, pt_type type, const pt_summary *summary) {
     pt_wide value = kind == MINS ? summary->least : kind == MAXES ? summary->most : summary->sum;
     if (!pt_type_is_whole(type) && (kind == SUMS ? summary->nans : !summary->present))
         value.real = kind == SUMS ? NAN : kind == MINS ? INFINITY : -INFINITY;
     if (kind != SUMS && type == PT_F32)
-        pt_tdb_put(section, &(float){(float)value.real}, sizeof(float));
+        pt_buffer_put(section, &(float){(float)value.real}, sizeof(float));
     else
         pt_tdb_put_field(section, value.natural, kind == SUMS ? WORD : pt_type_size(type));
 }
@@ -71,7 +71,7 @@ static void put_totals(writer *w) {
     for (int field = 0; field < w->fields; field++) {
         pt_type type = summarised_type(w, field);
         if (!type) {
-            pt_tdb_put(&w->section, NULL, PT_SIZEOF(uint64_t[4]));
+            pt_buffer_put(&w->section, NULL, PT_SIZEOF(uint64_t[4]));
             continue;
         }
         pt_summary all = merged(type, w->fragment->files[field].summaries, w->fragment->files[field].count);
@@ -87,7 +87,7 @@ static void put_totals(writer *w) {
 static void put_footer(writer *w) {
     const pt_tdb_fragment *fragment = w->fragment;
     const pt_tdb_schema *schema = fragment->schema;
-    pt_tdb_builder *file = &w->file;
+    pt_buffer *file = &w->file;
     int64_t start = file->size, tile_cells = 1;
     uint32_t version = fragment->name.version;
     pt_tdb_put_field(file, version, 4);
@@ -102,11 +102,11 @@ static void put_footer(writer *w) {
     }
     pt_tdb_put_field(file, 0, WORD); /* sparse tiles */
     pt_tdb_put_field(file, (uint64_t)tile_cells, WORD);
-    pt_tdb_put(file, NULL, (version >= 14) + (version >= 15)); /* cells have no times of writing or deletion */
+    pt_buffer_put(file, NULL, (version >= 14) + (version >= 15)); /* cells have no times of writing or deletion */
     for (int i = 0; i < w->attributes; i++)
         pt_tdb_put_field(file, (uint64_t)fragment->files[i].offsets[fragment->files[i].count], WORD);
-    pt_tdb_put(file, NULL, (3 * (int64_t)w->fields - w->attributes) * WORD); /* the sizes of files that it has not */
-    pt_tdb_put(file, w->places.bytes, w->places.size);
+    pt_buffer_put(file, NULL, (3 * (int64_t)w->fields - w->attributes) * WORD); /* the sizes of files that it has not */
+    pt_buffer_put(file, w->places.bytes, w->places.size);
     pt_tdb_put_field(file, (uint64_t)(file->size - start), WORD);
     file->failed |= w->places.failed;
 }
@@ -119,7 +119,7 @@ static bool add_slices(const writer *w, int attribute, const char *folder, pt_do
                        w->fragment->schema->attributes[attribute].name);
     char key[PT_MAX_KEY] = "";
     pt_text_append(key, sizeof key, "%sa%d.slices", folder, attribute);
-    pt_tdb_builder offsets = {(uint8_t *)file->offsets, .size = (file->count + 1) * WORD};
+    pt_buffer offsets = {(uint8_t *)file->offsets, .size = (file->count + 1) * WORD};
     return file->count == w->tiles || pt_tdb_add_tile(documents, key, &offsets, err);
 }
 

@@ -65,17 +65,17 @@ bool pt_tdb_check_attributes(const pt_catalog *catalog, const pt_node *node, jso
     return check_weight(catalog, node, attributes, err);
 }
 
-static void put_key(pt_tdb_builder *entries, const char *prefix, const pt_node *node, const char *key, bool deleted) {
+static void put_key(pt_buffer *entries, const char *prefix, const pt_node *node, const char *key, bool deleted) {
     const char *parts[] = {prefix, *node->path ? PT_TDB_ARRAY_KEY : "", node->path, *node->path ? "." : "", key};
     size_t length = 0;
     for (int i = 0; i < PT_COUNT(parts); i++) length += strlen(parts[i]);
     pt_tdb_put_field(entries, length, FIELD);
-    for (int i = 0; i < PT_COUNT(parts); i++) pt_tdb_put(entries, parts[i], (int64_t)strlen(parts[i]));
+    for (int i = 0; i < PT_COUNT(parts); i++) pt_buffer_put(entries, parts[i], (int64_t)strlen(parts[i]));
     pt_tdb_put_field(entries, deleted, 1);
 }
 
 /* Under each spelling but `kept`. TileDB-Py stores a NumPy array under the last two. */
-static void delete_key(pt_tdb_builder *entries, const pt_node *node, const char *key, const char *kept) {
+static void delete_key(pt_buffer *entries, const pt_node *node, const char *key, const char *kept) {
     static const char *const prefixes[] = {"", PT_TDB_JSON_KEY, "__np_flat_", "__np_shape_"};
     for (int i = 0; i < PT_COUNT(prefixes); i++)
         if (!kept || strcmp(prefixes[i], kept) != 0) put_key(entries, prefixes[i], node, key, true);
@@ -117,8 +117,7 @@ static pt_type type_for(const pt_node *node, const char *key, json_object *value
     return PT_NO_TYPE;
 }
 
-static void put_value(pt_tdb_builder *entries, const pt_node *node, const char *key, json_object *value,
-                      bool replaces) {
+static void put_value(pt_buffer *entries, const pt_node *node, const char *key, json_object *value, bool replaces) {
     pt_type type = type_for(node, key, value);
     const char *text = type ? NULL : pt_json_string(value);
     bool as_json = !type && !text;
@@ -134,10 +133,10 @@ static void put_value(pt_tdb_builder *entries, const pt_node *node, const char *
     pt_tdb_put_field(entries, count_of(value), FIELD);
     pt_value cell;
     for (size_t i = 0; i < count_of(value) && convert(item_of(value, i), type, &cell); i++)
-        pt_tdb_put(entries, cell.bytes, pt_type_size(type));
+        pt_buffer_put(entries, cell.bytes, pt_type_size(type));
 }
 
-bool pt_tdb_put_changes(pt_tdb_builder *entries, const pt_node *node, json_object *before, pt_error *err) {
+bool pt_tdb_put_changes(pt_buffer *entries, const pt_node *node, json_object *before, pt_error *err) {
     json_object_iter member;
     json_object_object_foreachC(node->attributes, member) {
         json_object *old;
@@ -151,7 +150,7 @@ bool pt_tdb_put_changes(pt_tdb_builder *entries, const pt_node *node, json_objec
     return !entries->failed || pt_fail_memory(err);
 }
 
-bool pt_tdb_metadata_document(const pt_tdb_builder *entries, int64_t first, int64_t last, pt_documents *documents,
+bool pt_tdb_metadata_document(const pt_buffer *entries, int64_t first, int64_t last, pt_documents *documents,
                               pt_error *err) {
     char key[PT_MAX_KEY];
     pt_tdb_object object = {.kind = PT_TDB_METADATA};

@@ -4,14 +4,14 @@
 
 enum { FIELD = 4, WORD = 8, CAPACITY = 10000 /* TileDB's default, of no use in a dense array */ };
 
-static void put_no_filters(pt_tdb_builder *content) {
+static void put_no_filters(pt_buffer *content) {
     pt_tdb_pipeline_put(content, &(pt_tdb_pipeline){.chunk_size = PT_TDB_CHUNK}, PT_TDB_WRITTEN_VERSION);
 }
 
-static void put_head(pt_tdb_builder *content, const pt_tdb_schema *schema) {
+static void put_head(pt_buffer *content, const pt_tdb_schema *schema) {
     int size = pt_tdb_datatype_size(schema->datatype);
     pt_tdb_put_field(content, schema->version, FIELD);
-    pt_tdb_put(content, (uint8_t[]){false, false, schema->tiles_by_column, schema->cells_by_column}, 4); /* dense */
+    pt_buffer_put(content, (uint8_t[]){false, false, schema->tiles_by_column, schema->cells_by_column}, 4); /* dense */
     pt_tdb_put_field(content, CAPACITY, WORD);
     for (int i = 0; i < 3; i++) put_no_filters(content); /* for coordinates, offsets and validity */
     pt_tdb_put_field(content, (uint64_t)schema->ndim, FIELD);
@@ -28,29 +28,29 @@ static void put_head(pt_tdb_builder *content, const pt_tdb_schema *schema) {
     }
 }
 
-static void put_attribute(pt_tdb_builder *content, const pt_tdb_attribute *attribute, uint32_t version) {
+static void put_attribute(pt_buffer *content, const pt_tdb_attribute *attribute, uint32_t version) {
     pt_tdb_put_text(content, attribute->name, FIELD);
     pt_tdb_put_field(content, attribute->datatype, 1);
     pt_tdb_put_field(content, attribute->values, FIELD);
     pt_tdb_pipeline_put(content, &attribute->filters, version);
     pt_tdb_put_field(content, (uint64_t)pt_type_size(attribute->type), WORD);
-    pt_tdb_put(content, attribute->fill.bytes, pt_type_size(attribute->type));
+    pt_buffer_put(content, attribute->fill.bytes, pt_type_size(attribute->type));
     /* Not nullable, no valid fill value for that, no order, and no enumeration. */
-    pt_tdb_put(content, NULL, 2 + (version >= 17) + (version >= 20 ? FIELD : 0));
+    pt_buffer_put(content, NULL, 2 + (version >= 17) + (version >= 20 ? FIELD : 0));
 }
 
 bool pt_tdb_schema_document(const pt_catalog *catalog, pt_documents *documents, pt_error *err) {
     const pt_tdb_schema *schema = ((const pt_tdb_array *)catalog->native)->schema;
     if (!schema->attribute_count) return pt_fail(err, PT_E_STATE, "a TileDB array needs an attribute; define an array");
-    pt_tdb_builder content = {0};
-    schema->head.size ? pt_tdb_put(&content, schema->head.bytes, schema->head.size) : put_head(&content, schema);
+    pt_buffer content = {0};
+    schema->head.size ? pt_buffer_put(&content, schema->head.bytes, schema->head.size) : put_head(&content, schema);
     pt_tdb_put_field(&content, (uint64_t)schema->attribute_count, FIELD);
     for (int i = 0; i < schema->attribute_count; i++) put_attribute(&content, &schema->attributes[i], schema->version);
     if (schema->head.size) {
-        pt_tdb_put(&content, schema->tail.bytes, schema->tail.size);
+        pt_buffer_put(&content, schema->tail.bytes, schema->tail.size);
     } else {
-        pt_tdb_put(&content, NULL, PT_SIZEOF(uint32_t[3])); /* labels, enumerations, the current domain's version */
-        pt_tdb_put_field(&content, true, 1);                /* that is empty */
+        pt_buffer_put(&content, NULL, PT_SIZEOF(uint32_t[3])); /* labels, enumerations, the current domain's version */
+        pt_tdb_put_field(&content, true, 1);                   /* that is empty */
     }
     char key[PT_MAX_KEY];
     pt_tdb_object_key(&(pt_tdb_object){schema->name, .kind = PT_TDB_SCHEMA}, key);

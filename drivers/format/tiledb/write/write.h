@@ -7,17 +7,16 @@
 #include "drivers/format/tiledb/internal.h"
 
 /* After its length in a field of `size` bytes. */
-static inline void pt_tdb_put_text(pt_tdb_builder *builder, const char *text, int size) {
-    pt_tdb_put_field(builder, strlen(text), size);
-    pt_tdb_put(builder, text, (int64_t)strlen(text));
+static inline void pt_tdb_put_text(pt_buffer *buffer, const char *text, int size) {
+    pt_tdb_put_field(buffer, strlen(text), size);
+    pt_buffer_put(buffer, text, (int64_t)strlen(text));
 }
 
 /* As a generic tile. */
-void pt_tdb_put_tile(pt_tdb_builder *file, const pt_tdb_builder *content);
-PT_MUST_USE bool pt_tdb_add_tile(pt_documents *documents, const char *key, const pt_tdb_builder *content,
-                                 pt_error *err);
+void pt_tdb_put_tile(pt_buffer *file, const pt_buffer *content);
+PT_MUST_USE bool pt_tdb_add_tile(pt_documents *documents, const char *key, const pt_buffer *content, pt_error *err);
 /* Frees the content. */
-PT_MUST_USE bool pt_tdb_add_document(pt_documents *documents, const char *key, pt_tdb_builder *content, pt_error *err);
+PT_MUST_USE bool pt_tdb_add_document(pt_documents *documents, const char *key, pt_buffer *content, pt_error *err);
 
 /* Puts a copy that can be changed on top of a latest schema that is stored. */
 PT_MUST_USE bool pt_tdb_renew_schema(pt_tdb_array *array, pt_error *err);
