@@ -2,6 +2,8 @@
 #ifndef PT_LAYERING_H
 #define PT_LAYERING_H
 
+#include <time.h>
+
 #include "drivers/format/format.h"
 #include "lib/reduce/summary.h"
 #include "lib/run/pool.h"
@@ -27,6 +29,9 @@ struct pt_layering {
     pt_summary (*summary)(const pt_node *array, const int64_t *tile, const pt_summary_recipe *recipe);
     void (*key)(const pt_node *array, unsigned variant, char *key);
 
+    /* As `open`, on each rank: adds the commits up to the time `at` to a JSON list, as docs/history.md has them. */
+    bool (*history)(pt_source *source, int64_t at, json_object *commits, pt_error *err);
+
     /* The rest come from any thread. */
 
     /* Puts what a layer shows into the tile's plain `cells`, which start as the fill value. */
@@ -39,5 +44,12 @@ struct pt_layering {
     bool (*finish)(const pt_node *array, const int64_t *tile, pt_coder *coder, uint8_t *stored, int64_t *size,
                    pt_error *err);
 };
+
+/* The clock of stamps: milliseconds since 1970. */
+static inline int64_t pt_epoch_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 #endif

@@ -24,6 +24,19 @@ bool pt_box_contains(const pt_box *outer, const pt_box *inner) {
     return true;
 }
 
+bool pt_box_meets(const pt_box *box, const pt_box *other) {
+    for (int d = 0; d < box->ndim; d++)
+        if (pt_max(box->low[d], other->low[d]) >= pt_min(box->high[d], other->high[d])) return false;
+    return true;
+}
+
+void pt_box_widen(pt_box *box, const pt_box *other) {
+    for (int d = 0; d < box->ndim; d++) {
+        box->low[d] = pt_min(box->low[d], other->low[d]);
+        box->high[d] = pt_max(box->high[d], other->high[d]);
+    }
+}
+
 bool pt_box_clip(pt_box *box, const pt_box *other) {
     bool some = true;
     for (int d = 0; d < box->ndim; d++) {

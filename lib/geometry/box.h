@@ -17,6 +17,10 @@ void pt_box_whole(pt_box *box, int ndim, const int64_t *shape);
 void pt_box_extent(const pt_box *box, int64_t *extent);
 int64_t pt_box_cells(const pt_box *box);
 bool pt_box_contains(const pt_box *outer, const pt_box *inner);
+bool pt_box_meets(const pt_box *box, const pt_box *other);
+
+/* Grows `box` to the least one around both. */
+void pt_box_widen(pt_box *box, const pt_box *other);
 
 /* Shrinks `box` to its part inside `other`; false where that is empty. */
 bool pt_box_clip(pt_box *box, const pt_box *other);

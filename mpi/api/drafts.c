@@ -1,13 +1,6 @@
 #include "mpi/api/drafts.h"
 
 #include <stdlib.h>
-#include <time.h>
-
-int64_t pt_epoch_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 void pt_versions_stamp(pantile_dataset *dataset) {
     pt_versions *versions = dataset->versions;
@@ -49,7 +42,7 @@ static pt_draft *find_draft(const pt_versions *versions, const pt_node *node, co
         pt_draft *draft = (pt_draft *)versions->drafts.entries + i;
         const pt_box *own = &draft->fragment->cells;
         const pt_tdb_file *file = pt_tdb_file_of(draft->fragment, node);
-        if (!file || (file->stored && pt_boxes_meet(*own, cells))) return NULL;
+        if (!file || (file->stored && pt_box_meets(own, cells))) return NULL;
         if (pt_box_contains(own, cells) && pt_box_contains(cells, own)) return draft;
     }
     return NULL;

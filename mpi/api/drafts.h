@@ -24,10 +24,4 @@ void pt_versions_stamp(pantile_dataset *dataset);
 /* Gives all arrays this shape, or where the fragments reach further along an axis that grows, that. */
 void pt_versions_take_shape(pantile_dataset *dataset, const int64_t *shape);
 
-int64_t pt_epoch_ms(void);
-
-static inline bool pt_boxes_meet(pt_box box, const pt_box *other) {
-    return pt_box_clip(&box, other);
-}
-
 #endif

@@ -82,10 +82,8 @@ static bool add_history(survey *s, pt_error *err) {
     const pantile_dataset *dataset = s->dataset;
     pt_own_source own = pt_source_alone(&dataset->context->engine, dataset->store);
     json_object *commits = json_object_new_array();
-    bool ok =
-        (commits || pt_fail_memory(err)) &&
-        pt_tdb_history(&own.source, dataset->options.at == PT_AUTO ? PT_HUGE : dataset->options.at, commits, err) &&
-        add_json(s, commits, err);
+    bool ok = (commits || pt_fail_memory(err)) && pt_read_history(dataset, &own.source, commits, err) &&
+              add_json(s, commits, err);
     json_object_put(commits);
     return ok;
 }

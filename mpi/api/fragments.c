@@ -35,24 +35,6 @@ void pt_versions_release(pantile_dataset *dataset) {
     if (!dataset->aside) dataset->store->ops->release(dataset->store);
 }
 
-bool pt_store_documents(pantile_dataset *dataset, const pt_documents *documents, pt_error *err) {
-    pt_store *store = dataset->store;
-    pt_request *requests = calloc((size_t)documents->count + 1, sizeof *requests);
-    bool ok = requests != NULL;
-    int count = 0;
-    for (; ok && count < documents->count; count++) {
-        const pt_document *document = &documents->at[count];
-        pt_upload *upload = store->ops->upload_new(store, document->key);
-        requests[count] = (pt_request){PT_FINISH, document->key, upload, .size = document->size, document->bytes};
-        ok = upload != NULL;
-    }
-    ok = ok ? pt_run_requests(engine_of(dataset), store, requests, count, err) : pt_fail_memory(err);
-    for (int i = 0; i < count; i++)
-        if (requests[i].upload) store->ops->upload_free(requests[i].upload);
-    free(requests);
-    return ok;
-}
-
 static void mark_key(const pt_tdb_fragment *fragment, char key[PT_MAX_KEY]) {
     pt_tdb_file_key(fragment, NULL, key);
     pt_text_append(key, PT_MAX_KEY, PT_PARTIAL_MARK);
@@ -61,7 +43,18 @@ static void mark_key(const pt_tdb_fragment *fragment, char key[PT_MAX_KEY]) {
 static bool put_mark(pantile_dataset *dataset, const pt_tdb_fragment *fragment, pt_error *err) {
     char key[PT_MAX_KEY];
     mark_key(fragment, key);
-    return pt_store_documents(dataset, &(pt_documents){&(pt_document){key, .bytes = (uint8_t *)""}, .count = 1}, err);
+    pt_document mark = {key, .bytes = (uint8_t *)""};
+    return pt_store_documents(engine_of(dataset), dataset->store, &(pt_documents){&mark, .count = 1}, err);
+}
+
+bool pt_fragment_has_mark(pantile_dataset *dataset, const pt_tdb_fragment *fragment, bool *marked, pt_error *err) {
+    char key[PT_MAX_KEY];
+    mark_key(fragment, key);
+    pt_request probe = {PT_GET, key, .size = PT_KIB};
+    bool ok = pt_run_requests(engine_of(dataset), dataset->store, &probe, 1, err);
+    free(probe.data);
+    *marked = probe.found;
+    return ok;
 }
 
 /* Whether every tile that is large enough for it is written in slices. */
@@ -134,7 +127,7 @@ bool pt_fragment_complete(pantile_dataset *dataset, pt_tdb_fragment *fragment, p
     }
     pt_documents documents = {0};
     bool ok = !leads(dataset) || (pt_tdb_fragment_documents(&dataset->catalog, fragment, &documents, err) &&
-                                  pt_store_documents(dataset, &documents, err));
+                                  pt_store_documents(engine_of(dataset), dataset->store, &documents, err));
     pt_documents_free(&documents);
     return pt_team_follow(team, ok, err);
 }

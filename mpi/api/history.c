@@ -13,14 +13,18 @@ bool pt_check_versioned(const pantile_dataset *dataset, pt_error *err) {
            pt_fail(err, PT_E_UNSUPPORTED, "%s keeps no history; a TileDB array does", dataset->store->name);
 }
 
+bool pt_read_history(const pantile_dataset *dataset, pt_source *source, json_object *commits, pt_error *err) {
+    int64_t at = dataset->options.at == PT_AUTO ? PT_HUGE : dataset->options.at;
+    return dataset->format->layering->history(source, at, commits, err);
+}
+
 static bool tell(void *owner, pt_source *source, pt_error *err) {
     const telling *self = owner;
     const pantile_dataset *dataset = self->dataset;
     if (!self->root || !pt_json_put(self->root, "uri", json_object_new_string(dataset->store->name)) ||
         !pt_json_put(self->root, "commits", json_object_new_array()))
         return pt_fail_memory(err);
-    return dataset->aside || pt_tdb_history(source, dataset->options.at == PT_AUTO ? PT_HUGE : dataset->options.at,
-                                            pt_json_member(self->root, "commits"), err);
+    return dataset->aside || pt_read_history(dataset, source, pt_json_member(self->root, "commits"), err);
 }
 
 pantile_status pantile_history(pantile_dataset *dataset, const char **json) {

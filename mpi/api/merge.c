@@ -156,7 +156,7 @@ static bool commit(const merger *m, pt_error *err) {
     for (int64_t i = 0; i < m->merges.count; i++)
         pt_buffer_put(&copies, &merge_at(m, i)->draft->name, sizeof(pt_tdb_name));
     bool ok = !m->array->schema_is_new || (pt_tdb_schema_document(&m->dataset->catalog, &schema, err) &&
-                                           pt_store_documents(m->dataset, &schema, err));
+                                           pt_store_documents(m->upkeep->own.engine, m->dataset->store, &schema, err));
     if (ok && m->merges.count == 1)
         ok = pt_tdb_store_object(keeper, PT_TDB_MARKER, &merge_at(m, 0)->draft->name, &(pt_buffer){0}, err);
     if (ok && m->merges.count > 1) ok = pt_tdb_store_list(keeper, PT_TDB_COMMITS, NULL, &copies, err);

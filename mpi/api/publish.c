@@ -87,3 +87,20 @@ bool pt_publish(pt_engine *engine, pt_store *store, pt_publication *publication,
         ok = publication->outcome.stands = ok && store->ops->publish(store, publication->replaces, err);
     return ok;
 }
+
+bool pt_store_documents(pt_engine *engine, pt_store *store, const pt_documents *documents, pt_error *err) {
+    pt_request *requests = calloc((size_t)documents->count + 1, sizeof *requests);
+    bool ok = requests != NULL;
+    int count = 0;
+    for (; ok && count < documents->count; count++) {
+        const pt_document *document = &documents->at[count];
+        pt_upload *upload = store->ops->upload_new(store, document->key);
+        requests[count] = (pt_request){PT_FINISH, document->key, upload, .size = document->size, document->bytes};
+        ok = upload != NULL;
+    }
+    ok = ok ? pt_run_requests(engine, store, requests, count, err) : pt_fail_memory(err);
+    for (int i = 0; i < count; i++)
+        if (requests[i].upload) store->ops->upload_free(requests[i].upload);
+    free(requests);
+    return ok;
+}

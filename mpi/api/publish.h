@@ -24,4 +24,7 @@ typedef struct {
 
 PT_MUST_USE bool pt_publish(pt_engine *engine, pt_store *store, pt_publication *publication, pt_error *err);
 
+/* Stores documents side by side, each atomically, with no commit point among them. */
+PT_MUST_USE bool pt_store_documents(pt_engine *engine, pt_store *store, const pt_documents *documents, pt_error *err);
+
 #endif

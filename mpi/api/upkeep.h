@@ -16,6 +16,9 @@ typedef struct {
 
 /* history.c: not collective. */
 PT_MUST_USE bool pt_check_versioned(const pantile_dataset *dataset, pt_error *err);
+/* Adds the commits up to the time as of which the dataset was opened to a JSON list. */
+PT_MUST_USE bool pt_read_history(const pantile_dataset *dataset, pt_source *source, json_object *commits,
+                                 pt_error *err);
 
 /* upkeep.c: reads the folder for the keeper, and then for the dataset. */
 PT_MUST_USE bool pt_upkeep_look(pt_upkeep *upkeep, pt_error *err);

@@ -35,19 +35,12 @@ static part *part_at(const committer *c, int64_t index) {
     return (part *)c->parts.entries + index;
 }
 
-static void widen(pt_box *box, const pt_box *other) {
-    for (int d = 0; d < box->ndim; d++) {
-        box->low[d] = pt_min(box->low[d], other->low[d]);
-        box->high[d] = pt_max(box->high[d], other->high[d]);
-    }
-}
-
 /* Adds a part, which swallows those that it meets. */
 static bool add_part(committer *c, part added, pt_error *err) {
     for (int64_t i = 0; i < c->parts.count; i++) {
         const part *met = part_at(c, i);
-        if (!pt_boxes_meet(added.cells, &met->cells)) continue;
-        widen(&added.cells, &met->cells);
+        if (!pt_box_meets(&added.cells, &met->cells)) continue;
+        pt_box_widen(&added.cells, &met->cells);
         added.draft = NULL;
         *part_at(c, i) = *part_at(c, --c->parts.count);
         i = -1;
@@ -60,7 +53,7 @@ static bool add_part(committer *c, part added, pt_error *err) {
 /* From the first cell to the end of all fragments. */
 static pt_box reach_of(const committer *c) {
     pt_box reach = {.ndim = c->shape.ndim};
-    for (int i = 0; i < c->array->count; i++) widen(&reach, &c->array->fragments[i]->cells);
+    for (int i = 0; i < c->array->count; i++) pt_box_widen(&reach, &c->array->fragments[i]->cells);
     return reach;
 }
 
@@ -82,7 +75,7 @@ static bool plan_parts(committer *c, pt_error *err) {
     for (int i = 1; i < catalog->count; i++) {
         pt_box own;
         pt_box_whole(&own, catalog->nodes[i]->grid.ndim, catalog->nodes[i]->grid.shape);
-        widen(&c->shape, &own);
+        pt_box_widen(&c->shape, &own);
     }
     for (int64_t i = 0; i < c->versions->drafts.count; i++) {
         pt_tdb_fragment *draft = draft_at(c, i)->fragment;
@@ -166,17 +159,6 @@ static bool check_drafts(const committer *c, const pt_tdb_fragment *rival, pt_er
     return true;
 }
 
-static bool has_mark(const committer *c, const pt_tdb_fragment *fragment, bool *marked, pt_error *err) {
-    char key[PT_MAX_KEY];
-    pt_tdb_file_key(fragment, NULL, key);
-    pt_text_append(key, sizeof key, PT_PARTIAL_MARK);
-    pt_request probe = {PT_GET, key, .size = PT_KIB};
-    bool ok = pt_run_requests(&c->dataset->context->engine, c->dataset->store, &probe, 1, err);
-    free(probe.data);
-    *marked = probe.found;
-    return ok;
-}
-
 static bool lacks_an_attribute(const committer *c, pt_tdb_fragment *rival) {
     for (int i = 1; i < c->dataset->catalog.count; i++)
         if (!pt_tdb_file_of(rival, c->dataset->catalog.nodes[i])) return true;
@@ -188,11 +170,11 @@ static bool lacks_an_attribute(const committer *c, pt_tdb_fragment *rival) {
 static bool judge_rival(const committer *c, pt_tdb_fragment *rival, bool *outdated, pt_error *err) {
     if (!check_drafts(c, rival, err)) return false;
     for (const part *p = part_at(c, 0); !*outdated && p < part_at(c, c->parts.count); p++) {
-        if (rival->look <= c->versions->look || !pt_boxes_meet(p->cells, &rival->cells)) continue;
+        if (rival->look <= c->versions->look || !pt_box_meets(&p->cells, &rival->cells)) continue;
         bool later = rival->name.last >= c->versions->stamp;
         *outdated = p->carries || (later && (rival->name.first < pt_max(rival->name.last, c->versions->stamp + 1) ||
                                              lacks_an_attribute(c, rival)));
-        if (later && !*outdated && !has_mark(c, rival, outdated, err)) return false;
+        if (later && !*outdated && !pt_fragment_has_mark(c->dataset, rival, outdated, err)) return false;
     }
     return true;
 }
@@ -257,6 +239,7 @@ static void owe_attributes(committer *c, bool owes) {
  * commit point, and TileDB has no way to tie the attributes to it. */
 static bool publish(committer *c, pt_outcome *outcome, pt_error *err) {
     pantile_dataset *dataset = c->dataset;
+    pt_engine *engine = &dataset->context->engine;
     bool is_new = dataset->aside;
     pt_documents all = {0};
     bool ok = (!c->array->schema_is_new || pt_tdb_schema_document(&dataset->catalog, &all, err));
@@ -271,9 +254,9 @@ static bool publish(committer *c, pt_outcome *outcome, pt_error *err) {
                                   .replaces = dataset->replaces,
                                   .outcome.stands = ok && !all.count};
     if (ok && all.count)
-        ok = pt_store_documents(dataset, &before, err) &&
-             pt_publish(&dataset->context->engine, dataset->store, &publication, err) &&
-             pt_store_documents(dataset, &after, err);
+        ok = pt_store_documents(engine, dataset->store, &before, err) &&
+             pt_publish(engine, dataset->store, &publication, err) &&
+             pt_store_documents(engine, dataset->store, &after, err);
     *outcome = publication.outcome;
     /* The next attempt would make them count. */
     if (!outcome->stands && !outcome->undecided) outcome->undecided = !withdraw(c, all.at, is_new ? all.count : point);

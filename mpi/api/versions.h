@@ -39,8 +39,9 @@ void pt_fragment_settle(pantile_dataset *dataset, pt_tdb_fragment *fragment, boo
 /* Frees a draft, and removes it as far as the store allows; a vacuum finds what is left. */
 void pt_fragment_discard(pantile_dataset *dataset, pt_tdb_fragment *fragment);
 
-/* Not collective: stores documents side by side, each atomically. */
-PT_MUST_USE bool pt_store_documents(pantile_dataset *dataset, const pt_documents *documents, pt_error *err);
+/* Not collective. */
+PT_MUST_USE bool pt_fragment_has_mark(pantile_dataset *dataset, const pt_tdb_fragment *fragment, bool *marked,
+                                      pt_error *err);
 
 /* drafts.c */
 

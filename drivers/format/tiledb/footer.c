@@ -36,12 +36,6 @@ int64_t pt_tdb_file_size(const pt_tdb_fragment *fragment, int attribute, bool va
     return word_at(fragment, (validity ? 2 * slots_of(fragment->schema) : 0) + attribute);
 }
 
-int64_t pt_tdb_fragment_size(const pt_tdb_fragment *fragment) {
-    int64_t size = 0;
-    for (int64_t i = 0; i < FILE_KINDS * slots_of(fragment->schema); i++) size = pt_plus(size, word_at(fragment, i));
-    return size;
-}
-
 pt_extent pt_tdb_section_extent(const pt_tdb_fragment *fragment, pt_tdb_section section, int attribute) {
     int64_t index = (FILE_KINDS + (int)section) * slots_of(fragment->schema) + 1 + attribute;
     if (index + 1 >= words_of(fragment)) return (pt_extent){0, PT_ABSENT};

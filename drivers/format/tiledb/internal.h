@@ -171,6 +171,10 @@ PT_MUST_USE bool pt_tdb_find_shown(const pt_node *array, const pt_box *cells, pt
 void pt_tdb_stack_free(pt_tdb_array *array);
 extern const pt_layering pt_tdb_layering;
 
+/* upkeep/history.c */
+
+PT_MUST_USE bool pt_tdb_history(pt_source *source, int64_t at, json_object *commits, pt_error *err);
+
 /* open.c */
 
 bool pt_tdb_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised, pt_error *err);

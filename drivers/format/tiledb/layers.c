@@ -162,4 +162,13 @@ static void key_of(const pt_node *array, unsigned variant, char *key) {
 }
 
 const pt_layering pt_tdb_layering = {
-    load, forget, list, pt_tdb_summary, key_of, pt_tdb_lay, pt_tdb_begin_tile, pt_tdb_finish_tile};
+    .load = load,
+    .forget = forget,
+    .list = list,
+    .summary = pt_tdb_summary,
+    .key = key_of,
+    .history = pt_tdb_history,
+    .lay = pt_tdb_lay,
+    .begin = pt_tdb_begin_tile,
+    .finish = pt_tdb_finish_tile,
+};

@@ -114,8 +114,6 @@ bool pt_tdb_codes_alike(const pt_tdb_schema *a, const pt_tdb_schema *b);
 /* Frees one schema, and not the earlier ones. */
 void pt_tdb_schema_free(pt_tdb_schema *schema);
 void pt_tdb_fragment_free(pt_tdb_fragment *fragment);
-/* The bytes of the files of a fragment that has its footer, but for its metadata. */
-int64_t pt_tdb_fragment_size(const pt_tdb_fragment *fragment);
 /* Pantile's type for values of one of TileDB's, or 0. */
 pt_type pt_tdb_type(uint8_t datatype);
 

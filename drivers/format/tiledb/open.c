@@ -1,7 +1,6 @@
 /* Opening an array as of some time, and looking at its folder again. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "drivers/format/tiledb/internal.h"
 #include "drivers/format/tiledb/tiledb.h"
@@ -47,10 +46,8 @@ bool pt_tdb_start(pt_catalog *catalog, pt_error *err) {
 /* All ranks go by the clock of the one that leads. */
 static bool settle_time(pt_source *source, int64_t *at, pt_error *err) {
     if (*at != PT_AUTO) return true;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     pt_buffer time = {0};
-    if (source->leads) pt_tdb_put_field(&time, (uint64_t)(now.tv_sec * 1000 + now.tv_nsec / 1000000), sizeof *at);
+    if (source->leads) pt_tdb_put_field(&time, (uint64_t)pt_epoch_ms(), sizeof *at);
     bool ok = (!time.failed || pt_fail_memory(err)) && source->share(source, &time.bytes, &time.size, err);
     if (ok) *at = (int64_t)pt_load64(time.bytes);
     free(time.bytes);

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "drivers/format/json.h"
+#include "drivers/format/tiledb/internal.h"
 #include "drivers/format/tiledb/upkeep/keeper.h"
 
 typedef struct {

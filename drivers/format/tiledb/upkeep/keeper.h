@@ -88,9 +88,6 @@ PT_MUST_USE bool pt_tdb_footers_read(pt_tdb_footers *footers, pt_tdb_folder *fol
                                      bool and_replaced, pt_error *err);
 void pt_tdb_footers_free(pt_tdb_footers *footers);
 
-/* history.c: as `open`, on each rank. Adds the commits up to a time to a JSON list. */
-PT_MUST_USE bool pt_tdb_history(pt_source *source, int64_t at, json_object *commits, pt_error *err);
-
 /* commits.c, footers.c and metadata.c */
 
 PT_MUST_USE bool pt_tdb_consolidate_commits(pt_tdb_keeper *keeper, pt_error *err);

@@ -21,10 +21,7 @@ pt_tdb_run pt_tdb_single_run(pt_tdb_fragment *const *stack, int start) {
 static void extend(pt_tdb_run *run, pt_tdb_fragment *const *stack) {
     const pt_tdb_fragment *next = stack[run->end++];
     run->last = pt_max(run->last, next->name.last);
-    for (int d = 0; d < run->cells.ndim; d++) {
-        run->cells.low[d] = pt_min(run->cells.low[d], next->cells.low[d]);
-        run->cells.high[d] = pt_max(run->cells.high[d], next->cells.high[d]);
-    }
+    pt_box_widen(&run->cells, &next->cells);
 }
 
 static int64_t count_tiles(const pt_tdb_schema *schema, const pt_box *cells) {
@@ -54,10 +51,8 @@ static bool cover(pt_list *pieces, const pt_box *lid, pt_error *err) {
 }
 
 static bool touches_any(const pt_list *pieces, const pt_box *box) {
-    for (int64_t i = 0; i < pieces->count; i++) {
-        pt_box piece = ((const pt_box *)pieces->entries)[i];
-        if (pt_box_clip(&piece, box)) return true;
-    }
+    for (int64_t i = 0; i < pieces->count; i++)
+        if (pt_box_meets((const pt_box *)pieces->entries + i, box)) return true;
     return false;
 }
 
