@@ -1,17 +1,17 @@
 """The manual's Python examples."""
 
-import re
 import sys
 from pathlib import Path
 
 import pytest
+from manual.pages import BLOCKS
 from support import ROOT, launch
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
+PAGES = sorted({block.page for block in BLOCKS.values() if block.language == "python"})
 
 
 def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [block.text for block in BLOCKS.values() if block.page == page and block.language == "python"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
