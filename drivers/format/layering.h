@@ -14,7 +14,13 @@ typedef struct {
     bool whole;       /* the array's decoder makes all of the tile's cells from it */
 } pt_layer;
 
+typedef struct pt_drafting pt_drafting;
+typedef struct pt_keeping pt_keeping;
+
 struct pt_layering {
+    const pt_drafting *drafting;
+    const pt_keeping *keeping;
+
     /* Learns where the stored tiles in a box of tiles are, and with `summaries` what they hold. As with `open`, the
      * rank that leads asks the store, and then the others make the same call. */
     bool (*load)(const pt_node *array, pt_source *source, const pt_box *tiles, bool summaries, pt_error *err);

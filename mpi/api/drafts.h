@@ -5,7 +5,7 @@
 #include "mpi/api/versions.h"
 
 typedef struct {
-    pt_tdb_fragment *fragment;
+    pt_fragment_head *fragment;
     bool has_holes; /* which carry what the array showed when it was written, */
     int64_t look;   /* after this look */
 } pt_draft;
@@ -21,6 +21,8 @@ struct pt_versions {
 /* Collective. Gives the next commit a stamp that is later than all that the last look found. */
 void pt_versions_stamp(pantile_dataset *dataset);
 
+/* From the first cell to the end of all fragments. */
+pt_box pt_versions_reach(const pantile_dataset *dataset);
 /* Gives all arrays this shape, or where the fragments reach further along an axis that grows, that. */
 void pt_versions_take_shape(pantile_dataset *dataset, const int64_t *shape);
 

@@ -14,13 +14,14 @@ static bool leads(const pantile_dataset *dataset) {
     return engine_of(dataset)->team.rank == 0;
 }
 
-static bool look(void *catalog, pt_source *source, pt_error *err) {
-    return pt_tdb_look(catalog, source, err);
+static bool look(void *owner, pt_source *source, pt_error *err) {
+    pantile_dataset *dataset = owner;
+    return pt_drafting_of(dataset)->look(&dataset->catalog, source, err);
 }
 
 bool pt_versions_look(pantile_dataset *dataset, pt_error *err) {
     return dataset->aside || (pt_brief_store(engine_of(dataset), dataset->store, err) &&
-                              pt_read_on_all(engine_of(dataset), dataset->store, look, &dataset->catalog, err));
+                              pt_read_on_all(engine_of(dataset), dataset->store, look, dataset, err));
 }
 
 bool pt_versions_claim(pantile_dataset *dataset, pt_error *err) {
@@ -35,21 +36,21 @@ void pt_versions_release(pantile_dataset *dataset) {
     if (!dataset->aside) dataset->store->ops->release(dataset->store);
 }
 
-static void mark_key(const pt_tdb_fragment *fragment, char key[PT_MAX_KEY]) {
-    pt_tdb_file_key(fragment, NULL, key);
+static void mark_key(const pantile_dataset *dataset, const pt_fragment_head *fragment, char key[PT_MAX_KEY]) {
+    pt_drafting_of(dataset)->key(fragment, NULL, key);
     pt_text_append(key, PT_MAX_KEY, PT_PARTIAL_MARK);
 }
 
-static bool put_mark(pantile_dataset *dataset, const pt_tdb_fragment *fragment, pt_error *err) {
+static bool put_mark(pantile_dataset *dataset, const pt_fragment_head *fragment, pt_error *err) {
     char key[PT_MAX_KEY];
-    mark_key(fragment, key);
+    mark_key(dataset, fragment, key);
     pt_document mark = {key, .bytes = (uint8_t *)""};
     return pt_store_documents(engine_of(dataset), dataset->store, &(pt_documents){&mark, .count = 1}, err);
 }
 
-bool pt_fragment_has_mark(pantile_dataset *dataset, const pt_tdb_fragment *fragment, bool *marked, pt_error *err) {
+bool pt_fragment_has_mark(pantile_dataset *dataset, const pt_fragment_head *fragment, bool *marked, pt_error *err) {
     char key[PT_MAX_KEY];
-    mark_key(fragment, key);
+    mark_key(dataset, fragment, key);
     pt_request probe = {PT_GET, key, .size = PT_KIB};
     bool ok = pt_run_requests(engine_of(dataset), dataset->store, &probe, 1, err);
     free(probe.data);
@@ -57,54 +58,45 @@ bool pt_fragment_has_mark(pantile_dataset *dataset, const pt_tdb_fragment *fragm
     return ok;
 }
 
-/* Whether every tile that is large enough for it is written in slices. */
-static bool is_sliced(const pt_catalog *catalog) {
-    for (int i = 1; i < catalog->count; i++) {
-        const pt_grid *grid = &catalog->nodes[i]->grid;
-        if (pt_product(grid->ndim, grid->tile) * pt_type_size(catalog->nodes[i]->type) > 16 * PT_MIB) return false;
-    }
-    return true;
-}
-
 bool pt_fragment_begin(pantile_dataset *dataset, int64_t first, int64_t last, const pt_box *cells,
-                       pt_tdb_fragment **fragment, pt_error *err) {
+                       pt_fragment_head **fragment, pt_error *err) {
     const pt_team *team = &engine_of(dataset)->team;
-    pt_tdb_name name = {0};
-    bool ok = pt_tdb_name_make(&name, first, last, pt_tdb_written_version(pt_versions_array(dataset)),
-                               is_sliced(&dataset->catalog), err);
+    const pt_drafting *drafting = pt_drafting_of(dataset);
+    pt_stamped_name name = {0};
+    bool ok = drafting->name_draft(&dataset->catalog, first, last, &name, err);
     pt_team_broadcast(team, &name, sizeof name);
-    *fragment = ok ? pt_tdb_add_draft(&dataset->catalog, &name, cells, err) : NULL;
+    *fragment = ok ? drafting->add(&dataset->catalog, &name, cells, err) : NULL;
     ok = *fragment && (!leads(dataset) || dataset->aside || put_mark(dataset, *fragment, err));
     if (pt_team_agree(team, ok, err)) return true;
-    if (*fragment) pt_tdb_drop(&dataset->catalog, *fragment);
+    if (*fragment) drafting->drop(&dataset->catalog, *fragment);
     *fragment = NULL;
     return false;
 }
 
-bool pt_fragment_store(pantile_dataset *dataset, pt_tdb_fragment *fragment, const pt_item *item, const pt_array *source,
-                       pt_error *err) {
+bool pt_fragment_store(pantile_dataset *dataset, pt_fragment_head *fragment, const pt_item *item,
+                       const pt_array *source, pt_error *err) {
     pt_engine *engine = engine_of(dataset);
     const pt_node *node = dataset->catalog.nodes[item->array.position];
-    pt_tdb_file *entry = pt_tdb_file_of(fragment, node);
+    pt_fragment_file *entry = pt_drafting_of(dataset)->file(fragment, node);
     if (!pt_team_agree(&engine->team, entry || pt_fail_memory(err), err) || !entry) return false;
-    if (entry->count > PT_TDB_MOST_TILES)
+    if (entry->count > PT_MOST_FILE_TILES)
         return pt_fail(err, PT_E_LIMIT, "%s: the box around a write has more tiles than a fragment's limit of 2^26",
                        dataset->store->name);
     char key[PT_MAX_KEY];
-    pt_tdb_file_key(fragment, node, key);
-    pt_file file = {key, fragment->cells, .by_column = fragment->schema->tiles_by_column};
+    pt_drafting_of(dataset)->key(fragment, node, key);
+    pt_file file = {key, fragment->cells, .by_column = pt_versions_state(dataset).by_column};
     if (!(source ? pt_file_copy(engine, source, &item->array, &file, err) : pt_file_write(engine, item, &file, err)))
         return false;
-    entry = pt_tdb_file_of(fragment, node);
+    entry = pt_drafting_of(dataset)->file(fragment, node);
     entry->stored = true;
     entry->count = file.count;
     entry->offsets = file.offsets;
     entry->summaries = file.summaries;
-    pt_tdb_restack(&dataset->catalog);
+    pt_drafting_of(dataset)->restack(&dataset->catalog);
     return true;
 }
 
-static bool carry(pantile_dataset *dataset, pt_tdb_fragment *fragment, int position, pt_error *err) {
+static bool carry(pantile_dataset *dataset, pt_fragment_head *fragment, int position, pt_error *err) {
     pt_item item = {.array = pt_dataset_array(dataset, position)};
     /* Another job may have made the array longer than this one knows. */
     pt_node reaching = *item.array.node;
@@ -118,15 +110,15 @@ static bool carry(pantile_dataset *dataset, pt_tdb_fragment *fragment, int posit
     return pt_fragment_store(dataset, fragment, &item, &item.array, err);
 }
 
-bool pt_fragment_complete(pantile_dataset *dataset, pt_tdb_fragment *fragment, pt_error *err) {
+bool pt_fragment_complete(pantile_dataset *dataset, pt_fragment_head *fragment, pt_error *err) {
     const pt_team *team = &engine_of(dataset)->team;
     for (int i = 1; i < dataset->catalog.count; i++) {
-        const pt_tdb_file *file = pt_tdb_file_of(fragment, dataset->catalog.nodes[i]);
+        const pt_fragment_file *file = pt_drafting_of(dataset)->file(fragment, dataset->catalog.nodes[i]);
         if (!pt_team_agree(team, file || pt_fail_memory(err), err) || !file) return false;
         if (!file->stored && !carry(dataset, fragment, i, err)) return false;
     }
     pt_documents documents = {0};
-    bool ok = !leads(dataset) || (pt_tdb_fragment_documents(&dataset->catalog, fragment, &documents, err) &&
+    bool ok = !leads(dataset) || (pt_drafting_of(dataset)->fragment_documents(fragment, &documents, err) &&
                                   pt_store_documents(engine_of(dataset), dataset->store, &documents, err));
     pt_documents_free(&documents);
     return pt_team_follow(team, ok, err);
@@ -139,21 +131,22 @@ static bool is_listed(const pt_request *listing, const char *name) {
 }
 
 /* `folder` gets its key, without the final slash. */
-static bool list_folder(pantile_dataset *dataset, const pt_tdb_fragment *fragment, char folder[PT_MAX_KEY],
+static bool list_folder(pantile_dataset *dataset, const pt_fragment_head *fragment, char folder[PT_MAX_KEY],
                         pt_request *listing, pt_error *err) {
-    pt_tdb_file_key(fragment, NULL, folder);
+    pt_drafting_of(dataset)->key(fragment, NULL, folder);
     *strrchr(folder, '/') = '\0';
     *listing = (pt_request){PT_LIST, .key = folder};
     return pt_run_requests(engine_of(dataset), dataset->store, listing, 1, err);
 }
 
-static bool check_intact(pantile_dataset *dataset, const pt_tdb_fragment *fragment, pt_error *err) {
+static bool check_intact(pantile_dataset *dataset, const pt_fragment_head *fragment, pt_error *err) {
     char folder[PT_MAX_KEY], key[PT_MAX_KEY];
     pt_request listing;
     bool ok = list_folder(dataset, fragment, folder, &listing, err);
-    bool intact = ok && is_listed(&listing, PT_PARTIAL_MARK) && is_listed(&listing, "__fragment_metadata.tdb");
+    bool intact =
+        ok && is_listed(&listing, PT_PARTIAL_MARK) && is_listed(&listing, pt_drafting_of(dataset)->metadata_name);
     for (int i = 1; intact && i < dataset->catalog.count; i++) {
-        pt_tdb_file_key(fragment, dataset->catalog.nodes[i], key);
+        pt_drafting_of(dataset)->key(fragment, dataset->catalog.nodes[i], key);
         intact = is_listed(&listing, strrchr(key, '/') + 1);
     }
     free(listing.data);
@@ -162,7 +155,7 @@ static bool check_intact(pantile_dataset *dataset, const pt_tdb_fragment *fragme
     return pt_store_blame(dataset->store, folder, err);
 }
 
-bool pt_fragment_check_intact(pantile_dataset *dataset, const pt_tdb_fragment *fragment, pt_error *err) {
+bool pt_fragment_check_intact(pantile_dataset *dataset, const pt_fragment_head *fragment, pt_error *err) {
     return dataset->aside ||
            pt_team_follow(&engine_of(dataset)->team, !leads(dataset) || check_intact(dataset, fragment, err), err);
 }
@@ -172,15 +165,15 @@ static bool remove_key(pantile_dataset *dataset, const char *key) {
     return pt_run_requests(engine_of(dataset), dataset->store, &(pt_request){PT_REMOVE, .key = key}, 1, &ignored);
 }
 
-void pt_fragment_settle(pantile_dataset *dataset, pt_tdb_fragment *fragment, bool carries) {
+void pt_fragment_settle(pantile_dataset *dataset, pt_fragment_head *fragment, bool carries) {
     char key[PT_MAX_KEY];
-    mark_key(fragment, key);
+    mark_key(dataset, fragment, key);
     if (leads(dataset) && !carries && !dataset->aside) remove_key(dataset, key);
     fragment->is_draft = false;
-    pt_tdb_restack(&dataset->catalog);
+    pt_drafting_of(dataset)->restack(&dataset->catalog);
 }
 
-static void remove_folder(pantile_dataset *dataset, const pt_tdb_fragment *fragment) {
+static void remove_folder(pantile_dataset *dataset, const pt_fragment_head *fragment) {
     char folder[PT_MAX_KEY];
     pt_request listing;
     pt_error ignored;
@@ -194,8 +187,8 @@ static void remove_folder(pantile_dataset *dataset, const pt_tdb_fragment *fragm
     if (ok && !dataset->store->part_size) remove_key(dataset, folder);
 }
 
-void pt_fragment_discard(pantile_dataset *dataset, pt_tdb_fragment *fragment) {
+void pt_fragment_discard(pantile_dataset *dataset, pt_fragment_head *fragment) {
     pt_refresh_store(engine_of(dataset), dataset->store);
     if (leads(dataset) && !dataset->needs_room) remove_folder(dataset, fragment);
-    pt_tdb_drop(&dataset->catalog, fragment);
+    pt_drafting_of(dataset)->drop(&dataset->catalog, fragment);
 }

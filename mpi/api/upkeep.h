@@ -2,7 +2,7 @@
 #ifndef PT_UPKEEP_H
 #define PT_UPKEEP_H
 
-#include "drivers/format/tiledb/upkeep/keeper.h"
+#include "drivers/format/keeping.h"
 #include "mpi/api/versions.h"
 #include "mpi/engine/source.h"
 
@@ -11,7 +11,8 @@ typedef struct {
     const pt_team *team;
     pt_options options;
     pt_own_source own;
-    pt_tdb_keeper keeper; /* only rank 0's has the folder and the report */
+    const pt_keeping *keeping;
+    pt_keeper *keeper; /* only rank 0's has the folder and the report */
 } pt_upkeep;
 
 /* history.c: not collective. */

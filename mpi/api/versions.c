@@ -11,18 +11,18 @@
 /* A fragment of the commit. */
 typedef struct {
     pt_box cells;
-    pt_tdb_fragment *draft;    /* NULL, or the only one in it, which may become the fragment */
-    pt_tdb_fragment *fragment; /* NULL until it is begun */
+    pt_fragment_head *draft;    /* NULL, or the only one in it, which may become the fragment */
+    pt_fragment_head *fragment; /* NULL until it is begun */
     bool carries;
 } part;
 
 typedef struct {
     pantile_dataset *dataset;
     pt_versions *versions;
-    pt_tdb_array *array;
+    const pt_drafting *drafting;
     const pt_team *team;
     pt_list parts;
-    pt_list carried;   /* of pt_tdb_file *: those that drafts have gained */
+    pt_list carried;   /* of pt_fragment_file *: those that drafts have gained */
     pt_box shape;      /* that all arrays get */
     pt_buffer entries; /* of array metadata, on rank 0 */
 } committer;
@@ -50,19 +50,12 @@ static bool add_part(committer *c, part added, pt_error *err) {
     return room != NULL;
 }
 
-/* From the first cell to the end of all fragments. */
-static pt_box reach_of(const committer *c) {
-    pt_box reach = {.ndim = c->shape.ndim};
-    for (int i = 0; i < c->array->count; i++) pt_box_widen(&reach, &c->array->fragments[i]->cells);
-    return reach;
-}
-
 /* An axis that grows is as long as the fragments reach, so a resize needs one in the last cell. */
 static bool reach_the_end(committer *c, pt_error *err) {
-    pt_box reach = reach_of(c), corner = reach;
+    pt_box reach = pt_versions_reach(c->dataset), corner = reach;
     bool falls_short = false;
     for (int d = 0; d < reach.ndim; d++) {
-        bool grows = c->array->schema->dimensions[d].grows;
+        bool grows = c->dataset->catalog.nodes[1]->unlimited >> d & 1;
         falls_short = falls_short || (grows && reach.high[d] < c->shape.high[d]);
         corner.high[d] = grows ? c->shape.high[d] : 1;
         corner.low[d] = corner.high[d] - 1;
@@ -78,7 +71,7 @@ static bool plan_parts(committer *c, pt_error *err) {
         pt_box_widen(&c->shape, &own);
     }
     for (int64_t i = 0; i < c->versions->drafts.count; i++) {
-        pt_tdb_fragment *draft = draft_at(c, i)->fragment;
+        pt_fragment_head *draft = draft_at(c, i)->fragment;
         if (!add_part(c, (part){draft->cells, .draft = draft}, err)) return false;
     }
     return reach_the_end(c, err);
@@ -89,11 +82,11 @@ static bool note_lacking(committer *c, part *p, bool gains, pt_error *err) {
     const pt_catalog *catalog = &c->dataset->catalog;
     p->carries = !p->draft;
     for (int i = 1; p->draft && i < catalog->count; i++) {
-        pt_tdb_file *file = pt_tdb_file_of(p->draft, catalog->nodes[i]);
+        pt_fragment_file *file = c->drafting->file(p->draft, catalog->nodes[i]);
         if (!file) return pt_fail_memory(err);
         p->carries = p->carries || !file->stored;
         if (file->stored || !gains) continue;
-        pt_tdb_file **room = pt_list_add(&c->carried, 1, err);
+        pt_fragment_file **room = pt_list_add(&c->carried, 1, err);
         if (!room) return false;
         *room = file;
     }
@@ -122,13 +115,13 @@ static void undo_parts(committer *c) {
         p->fragment = NULL;
     }
     for (int64_t i = 0; i < c->carried.count; i++) {
-        pt_tdb_file *file = ((pt_tdb_file **)c->carried.entries)[i];
+        pt_fragment_file *file = ((pt_fragment_file **)c->carried.entries)[i];
         free(file->offsets);
         free(file->summaries);
-        *file = (pt_tdb_file){0};
+        *file = (pt_fragment_file){0};
     }
     c->carried.count = 0;
-    pt_tdb_restack(&c->dataset->catalog);
+    c->drafting->restack(&c->dataset->catalog);
 }
 
 /* Whether a box reaches past the shape of the last commit. */
@@ -143,7 +136,7 @@ static bool is_gained(const committer *c, const pt_box *cells) {
 }
 
 /* Refuses what no later stamp can put right. */
-static bool check_drafts(const committer *c, const pt_tdb_fragment *rival, pt_error *err) {
+static bool check_drafts(const committer *c, const pt_fragment_head *rival, pt_error *err) {
     for (int64_t i = 0; i < c->versions->drafts.count; i++) {
         const pt_draft *draft = draft_at(c, i);
         pt_box shared = draft->fragment->cells;
@@ -159,15 +152,15 @@ static bool check_drafts(const committer *c, const pt_tdb_fragment *rival, pt_er
     return true;
 }
 
-static bool lacks_an_attribute(const committer *c, pt_tdb_fragment *rival) {
+static bool lacks_an_attribute(const committer *c, pt_fragment_head *rival) {
     for (int i = 1; i < c->dataset->catalog.count; i++)
-        if (!pt_tdb_file_of(rival, c->dataset->catalog.nodes[i])) return true;
+        if (!c->drafting->file(rival, c->dataset->catalog.nodes[i])) return true;
     return false;
 }
 
 /* On rank 0. A later write wins over ours, but not with cells that it only carried or consolidated, nor with
  * the fill value of an attribute that it did not know. */
-static bool judge_rival(const committer *c, pt_tdb_fragment *rival, bool *outdated, pt_error *err) {
+static bool judge_rival(const committer *c, pt_fragment_head *rival, bool *outdated, pt_error *err) {
     if (!check_drafts(c, rival, err)) return false;
     for (const part *p = part_at(c, 0); !*outdated && p < part_at(c, c->parts.count); p++) {
         if (rival->look <= c->versions->look || !pt_box_meets(&p->cells, &rival->cells)) continue;
@@ -185,8 +178,9 @@ static bool complete_beside_rivals(committer *c, pt_error *err) {
     /* A vacuum may have taken away fragments that were to be carried. */
     if (outdated && (err->status != PT_E_NOT_FOUND || c->dataset->aside)) return false;
     if (!pt_versions_claim(c->dataset, err) || !pt_versions_look(c->dataset, err)) return false;
-    for (int i = 0; ok && c->team->rank == 0 && i < c->array->count; i++)
-        ok = c->array->fragments[i]->is_draft || judge_rival(c, c->array->fragments[i], &outdated, err);
+    pt_fragment_head *rival;
+    for (int i = 0; ok && c->team->rank == 0 && (rival = c->drafting->fragment(&c->dataset->catalog, i)); i++)
+        ok = rival->is_draft || judge_rival(c, rival, &outdated, err);
     if (!pt_team_follow(c->team, ok, err)) return false;
     pt_team_broadcast(c->team, &outdated, sizeof outdated);
     if (outdated) {
@@ -201,9 +195,10 @@ static bool complete_beside_rivals(committer *c, pt_error *err) {
 
 static bool add_commit(const committer *c, pt_documents *documents, pt_error *err) {
     if (!c->parts.count) return true;
-    pt_tdb_fragment **fragments = calloc((size_t)c->parts.count, sizeof(pt_tdb_fragment *));
+    pt_fragment_head **fragments = calloc((size_t)c->parts.count, sizeof(pt_fragment_head *));
     for (int64_t i = 0; fragments && i < c->parts.count; i++) fragments[i] = part_at(c, i)->fragment;
-    bool ok = fragments ? pt_tdb_commit_document(fragments, (int)c->parts.count, documents, err) : pt_fail_memory(err);
+    bool ok =
+        fragments ? c->drafting->commit_document(fragments, (int)c->parts.count, documents, err) : pt_fail_memory(err);
     free(fragments);
     return ok;
 }
@@ -215,9 +210,9 @@ static bool add_attributes(committer *c, pt_documents *documents, pt_error *err)
     bool ok = !entries->failed || pt_fail_memory(err);
     for (int i = 0; ok && i < dataset->catalog.count; i++)
         if (i >= dataset->committed_nodes || dataset->states[i].changed)
-            ok = pt_tdb_put_changes(entries, dataset->catalog.nodes[i], dataset->states[i].committed_attributes, err);
-    int64_t stamp = c->versions->stamp;
-    return ok && (!entries->size || pt_tdb_metadata_document(entries, stamp, stamp, documents, err));
+            ok = c->drafting->put_changes(entries, dataset->catalog.nodes[i], dataset->states[i].committed_attributes,
+                                          err);
+    return ok && (!entries->size || c->drafting->changes_document(entries, c->versions->stamp, documents, err));
 }
 
 static bool withdraw(const committer *c, const pt_document *documents, int count) {
@@ -236,13 +231,13 @@ static void owe_attributes(committer *c, bool owes) {
 }
 
 /* On rank 0. A new array exists once it has a schema. In any other the first document that changes what is read is the
- * commit point, and TileDB has no way to tie the attributes to it. */
+ * commit point, and the format has no way to tie the attributes to it. */
 static bool publish(committer *c, pt_outcome *outcome, pt_error *err) {
     pantile_dataset *dataset = c->dataset;
     pt_engine *engine = &dataset->context->engine;
     bool is_new = dataset->aside;
     pt_documents all = {0};
-    bool ok = (!c->array->schema_is_new || pt_tdb_schema_document(&dataset->catalog, &all, err));
+    bool ok = !pt_versions_state(dataset).new_schema || c->drafting->schema_document(&dataset->catalog, &all, err);
     int schemas = all.count;
     ok = ok && add_commit(c, &all, err) && add_attributes(c, &all, err);
     int point = is_new || all.count == schemas ? 0 : schemas;
@@ -271,8 +266,7 @@ static void settle(committer *c) {
         pt_fragment_settle(dataset, part_at(c, i)->fragment, part_at(c, i)->carries);
     for (int64_t i = 0; i < c->versions->drafts.count; i++)
         if (draft_at(c, i)->fragment->is_draft) pt_fragment_discard(dataset, draft_at(c, i)->fragment);
-    c->array->latest = pt_max(c->array->latest, c->versions->stamp);
-    c->array->schema_is_new = false;
+    c->drafting->note_commit(&dataset->catalog, c->versions->stamp);
     /* Readers take no notice of a stamp that is still to come. */
     int64_t early = pt_min(c->versions->stamp - pt_epoch_ms(), 999);
     if (early > 0) nanosleep(&(struct timespec){0, early * 1000000}, NULL);
@@ -281,9 +275,9 @@ static void settle(committer *c) {
 }
 
 static bool name_schema(committer *c, pt_error *err) {
-    pt_tdb_name *name = &c->array->schema->name;
-    if (!c->array->schema_is_new) return true;
-    bool ok = pt_tdb_name_make(name, c->versions->stamp, c->versions->stamp, 0, false, err);
+    pt_stamped_name *name = pt_versions_state(c->dataset).new_schema;
+    if (!name) return true;
+    bool ok = c->drafting->name_schema(c->versions->stamp, name, err);
     pt_team_broadcast(c->team, name, sizeof *name);
     return pt_team_agree(c->team, ok, err);
 }
@@ -295,10 +289,10 @@ bool pt_versions_commit(pantile_dataset *dataset, pt_outcome *outcome, pt_error 
     pt_versions *versions = dataset->versions;
     committer c = {dataset,
                    versions,
-                   pt_versions_array(dataset),
+                   pt_drafting_of(dataset),
                    &dataset->context->engine.team,
                    PT_LIST_OF(part, &versions->uncounted),
-                   PT_LIST_OF(pt_tdb_file *, &versions->uncounted),
+                   PT_LIST_OF(pt_fragment_file *, &versions->uncounted),
                    .shape.ndim = dataset->catalog.nodes[1]->grid.ndim};
     bool ok = pt_team_agree(c.team, plan_parts(&c, err), err) && name_schema(&c, err) &&
               complete_beside_rivals(&c, err) &&

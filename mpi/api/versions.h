@@ -4,14 +4,15 @@
 #ifndef PT_VERSIONS_H
 #define PT_VERSIONS_H
 
-#include "drivers/format/tiledb/model.h"
+#include "drivers/format/drafting.h"
 #include "mpi/api/handles.h"
 
-/* In a draft's folder from its start, and kept where a fragment carries cells that its job did not write. */
-#define PT_PARTIAL_MARK "__partial"
+static inline const pt_drafting *pt_drafting_of(const pantile_dataset *dataset) {
+    return dataset->format->layering->drafting;
+}
 
-static inline pt_tdb_array *pt_versions_array(const pantile_dataset *dataset) {
-    return dataset->catalog.native;
+static inline pt_stack_state pt_versions_state(const pantile_dataset *dataset) {
+    return pt_drafting_of(dataset)->state(&dataset->catalog);
 }
 
 /* fragments.c */
@@ -25,22 +26,22 @@ void pt_versions_release(pantile_dataset *dataset);
 
 /* A draft on top of all, with a new name and with its mark in the store. */
 PT_MUST_USE bool pt_fragment_begin(pantile_dataset *dataset, int64_t first, int64_t last, const pt_box *cells,
-                                   pt_tdb_fragment **fragment, pt_error *err);
+                                   pt_fragment_head **fragment, pt_error *err);
 /* Stores one of its files, from an item, or with `source` as a copy of that into the item's array. */
-PT_MUST_USE bool pt_fragment_store(pantile_dataset *dataset, pt_tdb_fragment *fragment, const pt_item *item,
+PT_MUST_USE bool pt_fragment_store(pantile_dataset *dataset, pt_fragment_head *fragment, const pt_item *item,
                                    const pt_array *source, pt_error *err);
 /* Copies what the dataset shows into the files that it lacks, and stores its metadata. Only a commit is missing then.
  */
-PT_MUST_USE bool pt_fragment_complete(pantile_dataset *dataset, pt_tdb_fragment *fragment, pt_error *err);
+PT_MUST_USE bool pt_fragment_complete(pantile_dataset *dataset, pt_fragment_head *fragment, pt_error *err);
 /* With the lease: fails where a vacuum has taken any of such a draft away. */
-PT_MUST_USE bool pt_fragment_check_intact(pantile_dataset *dataset, const pt_tdb_fragment *fragment, pt_error *err);
+PT_MUST_USE bool pt_fragment_check_intact(pantile_dataset *dataset, const pt_fragment_head *fragment, pt_error *err);
 /* After its commit. Unless it `carries`, its mark goes, as far as the store allows. */
-void pt_fragment_settle(pantile_dataset *dataset, pt_tdb_fragment *fragment, bool carries);
+void pt_fragment_settle(pantile_dataset *dataset, pt_fragment_head *fragment, bool carries);
 /* Frees a draft, and removes it as far as the store allows; a vacuum finds what is left. */
-void pt_fragment_discard(pantile_dataset *dataset, pt_tdb_fragment *fragment);
+void pt_fragment_discard(pantile_dataset *dataset, pt_fragment_head *fragment);
 
 /* Not collective. */
-PT_MUST_USE bool pt_fragment_has_mark(pantile_dataset *dataset, const pt_tdb_fragment *fragment, bool *marked,
+PT_MUST_USE bool pt_fragment_has_mark(pantile_dataset *dataset, const pt_fragment_head *fragment, bool *marked,
                                       pt_error *err);
 
 /* drafts.c */

@@ -9,14 +9,14 @@ static pt_tdb_fragment fragments[MOST], *stack[MOST];
 static int count;
 
 static void add(int64_t time, int64_t top, int64_t bottom, int64_t left, int64_t right) {
-    fragments[count] =
-        (pt_tdb_fragment){{.first = time, .last = time}, &schema, .cells = {2, {top, left}, {bottom, right}}};
+    fragments[count] = (pt_tdb_fragment){{{.first = time, .last = time}, .cells = {2, {top, left}, {bottom, right}}},
+                                         .schema = &schema};
     stack[count] = &fragments[count];
     count++;
 }
 
-static pt_tdb_run run_from(int start) {
-    pt_tdb_run run;
+static pt_fragment_run run_from(int start) {
+    pt_fragment_run run;
     CHECK_OK(pt_tdb_longest_run(stack, count, start, &run, &test_error));
     return run;
 }
@@ -28,7 +28,7 @@ static void far_fragments_stay_apart_until_the_gap_is_filled(void) {
     add(30, 102, 104, 0, 2);
     CU_ASSERT(run_from(0).end == 1 && run_from(1).end == 3);
     add(40, 2, 60, 0, 2);
-    pt_tdb_run all = run_from(0);
+    pt_fragment_run all = run_from(0);
     CU_ASSERT(all.end == 4 && all.first == 10 && all.last == 40 && all.cells.high[0] == 104);
 }
 
@@ -40,13 +40,13 @@ static void one_time_is_never_split(void) {
     add(30, 102, 104, 0, 2);
     for (int i = 0; i < count; i++) CU_ASSERT_EQUAL(run_from(i).end, i + 1);
     CU_ASSERT(pt_tdb_count_before(stack, count, 20) == 1 && pt_tdb_count_before(stack, count, 21) == 3);
-    fragments[2].name.last = 25;
+    fragments[2].head.name.last = 25;
     CU_ASSERT_EQUAL(pt_tdb_count_before(stack, count, 21), 1);
 }
 
 static bool any_holds(int start, int end, const int64_t *cell) {
     pt_box point = {2, {cell[0], cell[1]}, {cell[0] + 1, cell[1] + 1}};
-    while (start < end && !pt_box_contains(&stack[start]->cells, &point)) start++;
+    while (start < end && !pt_box_contains(&stack[start]->head.cells, &point)) start++;
     return start < end;
 }
 
@@ -58,7 +58,7 @@ static void no_gap_hides_a_lower_cell(void) {
             int64_t top = test_between(&state, 0, SIDE - 1), left = test_between(&state, 0, SIDE - 1);
             add(count, top, test_between(&state, top + 1, SIDE), left, test_between(&state, left + 1, SIDE));
         }
-        pt_tdb_run run = run_from((int)test_between(&state, 1, 3));
+        pt_fragment_run run = run_from((int)test_between(&state, 1, 3));
         above_others += run.end - run.start > 1;
         int64_t cell[2];
         for (bool more = pt_box_first(&run.cells, cell); more; more = pt_box_next(&run.cells, cell))

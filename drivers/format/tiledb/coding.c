@@ -24,7 +24,7 @@ static bool decode(const pt_node *array, const int64_t *tile, pt_bytes stored, u
                    pt_cells *cells, pt_error *err) {
     const pt_tdb_fragment *fragment = pt_tdb_array_of(array)->fragments[variant / 2];
     int attribute = pt_tdb_attribute_in(fragment, array);
-    pt_tdb_coding coding = coding_of(array, fragment->schema, attribute, fragment->name.version, tile);
+    pt_tdb_coding coding = coding_of(array, fragment->schema, attribute, fragment->head.name.version, tile);
     int64_t slices = pt_tdb_slices(&array->grid);
     if (slices == 1 || pt_tdb_has_slices(fragment)) return pt_tdb_decode(coder, &coding, stored, cells, err);
     *cells = (pt_cells){array->type, .data = coder->decode_scratch};
@@ -79,7 +79,7 @@ static void apply_validity(const pt_node *array, const pt_kernels *kernels, cons
 bool pt_tdb_lay(const pt_node *array, const int64_t *tile, unsigned variant, pt_bytes stored, pt_coder *coder,
                 uint8_t *cells, pt_error *err) {
     const pt_tdb_fragment *fragment = pt_tdb_array_of(array)->fragments[variant / 2];
-    pt_box whole, box = fragment->cells;
+    pt_box whole, box = fragment->head.cells;
     pt_tdb_tile_box(&array->grid, tile, &whole);
     if (!pt_box_clip(&box, &whole)) return true;
     pt_region target = {.cells = {array->type, .data = cells}};
@@ -90,7 +90,7 @@ bool pt_tdb_lay(const pt_node *array, const int64_t *tile, unsigned variant, pt_
     if (variant % 2 == 0)
         return (stored.size == PT_ABSENT || decode(array, tile, stored, variant, coder, &source.cells, err)) &&
                pt_region_copy(coder->kernels, &target, &source, &box, err);
-    pt_tdb_coding coding = validity_coding(array, fragment->schema, fragment->name.version);
+    pt_tdb_coding coding = validity_coding(array, fragment->schema, fragment->head.name.version);
     if (!pt_tdb_decode(coder, &coding, stored, &source.cells, err)) return false;
     apply_validity(array, coder->kernels, &source, &box, cells);
     return true;

@@ -23,7 +23,7 @@ static int64_t slots_of(const pt_tdb_schema *schema) {
 
 /* After the sizes of files come the offset of the R-tree and those of the sections. */
 static int64_t words_of(const pt_tdb_fragment *fragment) {
-    int sections = fragment->name.version >= WITH_STATISTICS ? PT_TDB_SECTIONS : PT_TDB_MINIMA;
+    int sections = fragment->head.name.version >= WITH_STATISTICS ? PT_TDB_SECTIONS : PT_TDB_MINIMA;
     return (FILE_KINDS + sections) * slots_of(fragment->schema) + 1;
 }
 
@@ -49,7 +49,7 @@ static bool damaged(const char *what, pt_error *err) {
 /* Consolidation may leave a box that reaches past the domain, to the end of its last tile. */
 static bool take_box(pt_tdb_cursor *cursor, pt_tdb_fragment *fragment, pt_error *err) {
     const pt_tdb_schema *schema = fragment->schema;
-    fragment->cells = (pt_box){.ndim = schema->ndim};
+    fragment->head.cells = (pt_box){.ndim = schema->ndim};
     if (pt_tdb_field(cursor, 1)) return true;
     for (int d = 0; d < schema->ndim; d++) {
         const pt_tdb_dimension *dimension = &schema->dimensions[d];
@@ -60,8 +60,8 @@ static bool take_box(pt_tdb_cursor *cursor, pt_tdb_fragment *fragment, pt_error 
         if (low > high || low >= (uint64_t)dimension->length ||
             high >= (uint64_t)pt_round_up(dimension->length, dimension->extent))
             return damaged("its box is outside the domain", err);
-        fragment->cells.low[d] = (int64_t)low;
-        fragment->cells.high[d] = pt_min((int64_t)high + 1, dimension->length);
+        fragment->head.cells.low[d] = (int64_t)low;
+        fragment->head.cells.high[d] = pt_min((int64_t)high + 1, dimension->length);
     }
     return true;
 }
@@ -80,7 +80,7 @@ static bool take_schema(const reading *self, pt_tdb_cursor *cursor, pt_tdb_fragm
 
 static bool take_footer(const reading *self, pt_bytes footer, pt_tdb_fragment *fragment, pt_error *err) {
     pt_tdb_cursor cursor = pt_tdb_cursor_of(footer);
-    uint32_t version = fragment->name.version;
+    uint32_t version = fragment->head.name.version;
     if (pt_tdb_field(&cursor, 4) != version) return damaged("its format is not that of its name", err);
     if (!take_schema(self, &cursor, fragment, err)) return false;
     if (!pt_tdb_field(&cursor, 1))
@@ -138,7 +138,8 @@ static int64_t count_missing(const reading *self, const pt_tdb_name *span) {
     int64_t missing = 0;
     for (int64_t i = 0; i < self->count; i++) {
         const pt_tdb_fragment *fragment = self->fragments[i];
-        missing += !fragment->footer.bytes && fragment->name.first >= span->first && fragment->name.last <= span->last;
+        missing += !fragment->footer.bytes && fragment->head.name.first >= span->first &&
+                   fragment->head.name.last <= span->last;
     }
     return missing;
 }
@@ -181,7 +182,7 @@ static bool read_ends(const reading *self, pt_tdb_gets *gets, int64_t *next, int
     for (; *next < self->count && count < most; ++*next) {
         if (self->fragments[*next]->footer.bytes) continue;
         asked[count] = self->fragments[*next];
-        pt_tdb_fragment_key(&asked[count]->name, -1, PT_TDB_FRAGMENT_METADATA, gets->keys[count]);
+        pt_tdb_fragment_key(&asked[count]->head.name, -1, PT_TDB_FRAGMENT_METADATA, gets->keys[count]);
         gets->at[count] = (pt_request){PT_GET, gets->keys[count], .offset = PT_SUFFIX, got, malloc((size_t)got)};
         if (!gets->at[count++].data) return pt_fail_memory(err);
     }
@@ -200,8 +201,8 @@ bool pt_tdb_read_footers(pt_tdb_array *array, pt_tdb_folder *folder, pt_source *
     enum { FIXED_PART = 1024 };
     reading self = {array, folder, source, fragments, count};
     for (int64_t i = 0; i < count; i++)
-        if (!pt_tdb_check_version(fragments[i]->name.version, err))
-            return pt_store_blame(source->store, fragments[i]->name.text, err);
+        if (!pt_tdb_check_version(fragments[i]->head.name.version, err))
+            return pt_store_blame(source->store, fragments[i]->head.name.text, err);
     pt_tdb_gets gets;
     bool ok = pt_tdb_gets_init(&gets, pt_min(count, FOOTERS_AT_ONCE), err) && read_bundles(&self, err);
     int64_t size = FIXED_PART + slots_of(array->schema) * (FILE_KINDS + PT_TDB_SECTIONS) * WORD;

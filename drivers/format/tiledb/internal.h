@@ -5,7 +5,7 @@
 #include "drivers/format/tiledb/folder.h"
 
 enum { PT_TDB_OLDEST_VERSION = 10, PT_TDB_FOLDERS_VERSION = 12, PT_TDB_NEWEST_VERSION = 23 };
-enum { PT_TDB_KEY_SIZE = PT_TDB_NAME_SIZE + 48 };
+enum { PT_TDB_KEY_SIZE = PT_STAMPED_NAME_SIZE + 48 };
 
 /* names.c */
 
@@ -105,7 +105,7 @@ static inline int64_t pt_tdb_slices(const pt_grid *grid) {
 
 /* Whether each slice of its files is a chunk, and a table tells where. */
 static inline bool pt_tdb_has_slices(const pt_tdb_fragment *fragment) {
-    return fragment->is_own || pt_tdb_name_has_id(&fragment->name, PT_TDB_SLICED_ID);
+    return fragment->is_own || pt_tdb_name_has_id(&fragment->head.name, PT_TDB_SLICED_ID);
 }
 
 /* nodes.c */
@@ -149,7 +149,7 @@ PT_MUST_USE bool pt_tdb_load_files(const pt_node *array, pt_source *source, pt_t
 
 /* From the contents of a fragment's sections, by their kinds. It leaves `file->summaries` NULL where they have none. */
 PT_MUST_USE bool pt_tdb_read_summaries(const pt_node *array, const pt_tdb_fragment *fragment, const pt_buffer *sections,
-                                       pt_tdb_file *file, pt_error *err);
+                                       pt_fragment_file *file, pt_error *err);
 pt_summary pt_tdb_summary(const pt_node *array, const int64_t *tile, const pt_summary_recipe *recipe);
 
 /* layers.c */
@@ -170,6 +170,8 @@ typedef struct {
 PT_MUST_USE bool pt_tdb_find_shown(const pt_node *array, const pt_box *cells, pt_tdb_showing *showing, pt_error *err);
 void pt_tdb_stack_free(pt_tdb_array *array);
 extern const pt_layering pt_tdb_layering;
+extern const pt_drafting pt_tdb_drafting; /* write/drafting.c */
+extern const pt_keeping pt_tdb_keeping;   /* upkeep/keeping.c */
 
 /* upkeep/history.c */
 
@@ -182,10 +184,11 @@ bool pt_tdb_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose
 PT_MUST_USE bool pt_tdb_open_bare(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised,
                                   pt_error *err);
 PT_MUST_USE bool pt_tdb_describe_array(const pt_node *array, json_object *description);
+PT_MUST_USE bool pt_tdb_look(pt_catalog *catalog, pt_source *source, pt_error *err);
 
 /* fragments.c */
 
-void pt_tdb_file_clear(pt_tdb_file *file);
+void pt_tdb_file_clear(pt_fragment_file *file);
 
 /* metadata.c */
 

@@ -33,7 +33,8 @@ static bool build_stack(pt_tdb_array *array, pt_error *err) {
     pt_box_set_init(&stack->boxes, array->schema->ndim, &stack->uncounted);
     bool ok = true;
     for (int i = 0; ok && i < array->count; i++)
-        ok = array->fragments[i]->left_out || pt_box_set_add(&stack->boxes, 0, i, &array->fragments[i]->cells, err);
+        ok =
+            array->fragments[i]->left_out || pt_box_set_add(&stack->boxes, 0, i, &array->fragments[i]->head.cells, err);
     if (ok && pt_box_set_index(&stack->boxes, err)) return true;
     pt_tdb_stack_free(array);
     return false;
@@ -58,7 +59,7 @@ static int64_t cover(struct pt_tdb_stack *stack, const pt_box *box, bool *rough)
 }
 
 static bool has_cells_of(const pt_tdb_fragment *fragment, const pt_node *array) {
-    if (!fragment->is_draft) return true;
+    if (!fragment->head.is_draft) return true;
     int attribute = pt_tdb_attribute_in(fragment, array);
     return attribute >= 0 && attribute < fragment->file_count && fragment->files[attribute].stored;
 }
@@ -76,7 +77,7 @@ bool pt_tdb_find_shown(const pt_node *array, const pt_box *cells, pt_tdb_showing
     for (int64_t i = stack->found.count - 1; i >= 0 && stack->count; i--) {
         int position = (int)pt_box_set_record(&stack->boxes, ((int64_t *)stack->found.entries)[i])[PT_BOX_ORIGIN];
         const pt_tdb_fragment *fragment = all->fragments[position];
-        int64_t covered = has_cells_of(fragment, array) ? cover(stack, &fragment->cells, &showing->rough) : 0;
+        int64_t covered = has_cells_of(fragment, array) ? cover(stack, &fragment->head.cells, &showing->rough) : 0;
         if (!covered) continue;
         pt_tdb_shown *shown = pt_list_add(&stack->shown, 1, err);
         if (!shown) return false;
@@ -100,7 +101,7 @@ static bool load(const pt_node *array, pt_source *source, const pt_box *tiles, b
     for (int64_t i = 0; ok && i < showing.count; i++) {
         pt_tdb_fragment *fragment = pt_tdb_array_of(array)->fragments[showing.at[i].fragment];
         if (pt_tdb_attribute_in(fragment, array) < 0) continue;
-        const pt_tdb_file *file = pt_tdb_file_of(fragment, array);
+        const pt_fragment_file *file = pt_tdb_file_of(fragment, array);
         ok = file || pt_fail_memory(err);
         if (ok && !(summaries ? file->summaries_shared : file->shared)) wanted[count++] = fragment;
     }
@@ -115,7 +116,7 @@ static void forget(const pt_node *array) {
         pt_tdb_fragment *fragment = all->fragments[i];
         int attribute = pt_tdb_attribute_in(fragment, array);
         if (attribute < 0 || attribute >= fragment->file_count) continue;
-        pt_tdb_file *file = &fragment->files[attribute];
+        pt_fragment_file *file = &fragment->files[attribute];
         file->shared = file->summaries_shared = false;
         if (!fragment->is_own) pt_tdb_file_clear(file);
     }
@@ -143,13 +144,13 @@ static bool list(const pt_node *array, const int64_t *tile, pt_list *layers, pt_
         if (attribute < 0) {
             ok = layers->count == first || add_layer(layers, NULL, variant, false, err);
         } else if (attribute < fragment->file_count && fragment->files[attribute].shared) {
-            const pt_tdb_file *file = &fragment->files[attribute];
+            const pt_fragment_file *file = &fragment->files[attribute];
             int64_t position = pt_tdb_tile_position(fragment, grid, tile);
             ok = add_layer(layers, file->offsets + position, variant,
-                           !file->validity && pt_box_contains(&fragment->cells, &cells), err) &&
+                           !file->validity && pt_box_contains(&fragment->head.cells, &cells), err) &&
                  (!file->validity || add_layer(layers, file->validity + position, variant + 1, false, err));
         } else if (!showing.rough) { /* or else `load` found it hidden */
-            ok = pt_fail(err, PT_E_STATE, "the tiles of the fragment %s are not loaded", fragment->name.text);
+            ok = pt_fail(err, PT_E_STATE, "the tiles of the fragment %s are not loaded", fragment->head.name.text);
         }
     }
     return ok;
@@ -157,11 +158,13 @@ static bool list(const pt_node *array, const int64_t *tile, pt_list *layers, pt_
 
 static void key_of(const pt_node *array, unsigned variant, char *key) {
     const pt_tdb_fragment *fragment = pt_tdb_array_of(array)->fragments[variant / 2];
-    pt_tdb_fragment_key(&fragment->name, pt_tdb_attribute_in(fragment, array), variant % 2 ? "_validity.tdb" : ".tdb",
-                        key);
+    pt_tdb_fragment_key(&fragment->head.name, pt_tdb_attribute_in(fragment, array),
+                        variant % 2 ? "_validity.tdb" : ".tdb", key);
 }
 
 const pt_layering pt_tdb_layering = {
+    .drafting = &pt_tdb_drafting,
+    .keeping = &pt_tdb_keeping,
     .load = load,
     .forget = forget,
     .list = list,

@@ -3,23 +3,17 @@
 #ifndef PT_TILEDB_MODEL_H
 #define PT_TILEDB_MODEL_H
 
-#include "drivers/format/layering.h"
+#include "drivers/format/drafting.h"
 #include "drivers/format/tiledb/pipeline.h"
 
-enum { PT_TDB_WRITTEN_VERSION = 22, PT_TDB_NAME_SIZE = 96 };
-
-enum { PT_TDB_MOST_TILES = 1 << 26 /* of a file */, PT_TDB_MOST_VALUES = 1 << 20 /* in all array metadata */ };
+enum { PT_TDB_WRITTEN_VERSION = 22, PT_TDB_MOST_VALUES = 1 << 20 /* in all array metadata */ };
 
 /* What Pantile's names start their ID with. A fragment's has the second where its files come with offsets of slices. */
 #define PT_TDB_OWN_ID "70616e74696c65"
 #define PT_TDB_SLICED_ID PT_TDB_OWN_ID "01"
 
-/* "__FIRST_LAST_ID", with "_VERSION" for all but schemas and metadata. Times are milliseconds since 1970. */
-typedef struct {
-    char text[PT_TDB_NAME_SIZE];
-    int64_t first, last;
-    uint32_t version;
-} pt_tdb_name;
+/* "__FIRST_LAST_ID", with "_VERSION" for all but schemas and metadata. */
+typedef pt_stamped_name pt_tdb_name;
 
 typedef struct {
     char *name;
@@ -54,26 +48,13 @@ typedef struct pt_tdb_schema {
     struct pt_tdb_schema *earlier;
 } pt_tdb_schema;
 
-/* An attribute's tiles in a fragment: those of the node's grid, in the order of their bytes. */
 typedef struct {
-    bool stored;                   /* always, but in a draft */
-    int64_t count;                 /* with those that only pad a group */
-    int64_t *offsets;              /* NULL until loaded; one more than `count` */
-    pt_summary *summaries;         /* likewise; without markers, of the fragment's cells alone */
-    int64_t *validity;             /* the offsets in a nullable attribute's second file */
-    bool shared, summaries_shared; /* all ranks have them */
-} pt_tdb_file;
-
-typedef struct {
-    pt_tdb_name name;
+    pt_fragment_head head;
     const pt_tdb_schema *schema; /* a draft's is the array's, whose attributes may still grow in number */
-    pt_box cells;
-    pt_tdb_file *files; /* by attribute of its schema; use pt_tdb_file_of */
+    pt_fragment_file *files;     /* by attribute of its schema; use pt_tdb_file_of */
     int file_count;
-    bool is_draft;    /* this job writes it, and has not committed it */
     bool is_own;      /* this job wrote it, so the rank that leads has its files in memory, and `load` shares those */
     bool left_out;    /* of what is read */
-    int64_t look;     /* the number of the look at the folder that first found it */
     pt_bytes footer;  /* from malloc, without its final length; none for an own one */
     int64_t sizes_at; /* of the files, in the footer */
 } pt_tdb_fragment;
@@ -99,16 +80,6 @@ PT_MUST_USE bool pt_tdb_start(pt_catalog *catalog, pt_error *err);
 /* Sets a node's grid, but for its shape, and its fill value, decoder and `native`, from the latest schema. */
 PT_MUST_USE bool pt_tdb_describe(pt_catalog *catalog, pt_node *node, int attribute, pt_error *err);
 
-/* As `open`, on each rank: looks at the folder again, takes in new commits, drops replaced ones, and keeps drafts.
- * Nodes stay as they are. PT_E_CONFLICT where the array was replaced, or its attributes are no longer the same. */
-PT_MUST_USE bool pt_tdb_look(pt_catalog *catalog, pt_source *source, pt_error *err);
-
-/* A draft on top of all, with no file stored. It shows only in the attributes whose files are. */
-pt_tdb_fragment *pt_tdb_add_draft(pt_catalog *catalog, const pt_tdb_name *name, const pt_box *cells, pt_error *err);
-void pt_tdb_drop(pt_catalog *catalog, pt_tdb_fragment *fragment);
-/* After a change of `is_draft`, `left_out` or `stored`. */
-void pt_tdb_restack(pt_catalog *catalog);
-
 /* Whether the attributes that both have are filtered in the same way. */
 bool pt_tdb_codes_alike(const pt_tdb_schema *a, const pt_tdb_schema *b);
 /* Frees one schema, and not the earlier ones. */
@@ -128,9 +99,9 @@ typedef struct {
 PT_MUST_USE bool pt_tdb_entry_parse(pt_tdb_cursor *cursor, pt_tdb_entry *entry, pt_error *err);
 
 /* NULL where its schema has no such attribute, or when out of memory. */
-pt_tdb_file *pt_tdb_file_of(pt_tdb_fragment *fragment, const pt_node *array);
-/* The key of that file; with a NULL array, that of the fragment's folder with a final slash. */
-void pt_tdb_file_key(const pt_tdb_fragment *fragment, const pt_node *array, char *key);
+pt_fragment_file *pt_tdb_file_of(pt_tdb_fragment *fragment, const pt_node *array);
+/* After a change of `is_draft`, `left_out` or `stored`. */
+void pt_tdb_restack(pt_catalog *catalog);
 
 /* Writing, in write/. */
 
@@ -138,29 +109,9 @@ void pt_tdb_file_key(const pt_tdb_fragment *fragment, const pt_node *array, char
 PT_MUST_USE bool pt_tdb_name_make(pt_tdb_name *name, int64_t first, int64_t last, uint32_t version, bool sliced,
                                   pt_error *err);
 
-/* These add documents, on the rank that leads. */
-
-/* The latest schema, which has its name by now. */
-PT_MUST_USE bool pt_tdb_schema_document(const pt_catalog *catalog, pt_documents *documents, pt_error *err);
-/* What a draft has beside its files, all of which are stored. */
-PT_MUST_USE bool pt_tdb_fragment_documents(const pt_catalog *catalog, pt_tdb_fragment *fragment,
-                                           pt_documents *documents, pt_error *err);
-/* The one document that commits these. */
-PT_MUST_USE bool pt_tdb_commit_document(pt_tdb_fragment *const *fragments, int count, pt_documents *documents,
-                                        pt_error *err);
-/* The attributes of a node that differ from `before`, which may be NULL, as entries of array metadata. */
-PT_MUST_USE bool pt_tdb_put_changes(pt_buffer *entries, const pt_node *node, json_object *before, pt_error *err);
-PT_MUST_USE bool pt_tdb_metadata_document(const pt_buffer *entries, int64_t first, int64_t last,
-                                          pt_documents *documents, pt_error *err);
-
 /* Where `codec`, `shuffle` and `checksum` ask for other filters, puts a schema of that name with those on top of the
- * latest. `schema_is_new` tells, and pt_tdb_rollback undoes it. */
+ * latest. `schema_is_new` tells, and a rollback undoes it. */
 PT_MUST_USE bool pt_tdb_recode(pt_catalog *catalog, const pt_options *options, const pt_tdb_name *name, pt_error *err);
-
-/* A new fragment has its schema's version, so that the TileDB that made the array still reads it. */
-static inline uint32_t pt_tdb_written_version(const pt_tdb_array *array) {
-    return (uint32_t)pt_min(array->schema->version, PT_TDB_WRITTEN_VERSION);
-}
 
 /* Entries of the format's table. */
 PT_MUST_USE bool pt_tdb_define(pt_catalog *catalog, pt_node *node, const pt_value *fill, const pt_options *options,
@@ -168,7 +119,5 @@ PT_MUST_USE bool pt_tdb_define(pt_catalog *catalog, pt_node *node, const pt_valu
 PT_MUST_USE bool pt_tdb_check_shape(const pt_node *array, const int64_t *shape, pt_error *err);
 PT_MUST_USE bool pt_tdb_check_attributes(const pt_catalog *catalog, const pt_node *node, json_object *attributes,
                                          pt_error *err);
-/* Frees what nodes that a rollback took away had added to the schema. */
-void pt_tdb_rollback(pt_catalog *catalog);
 
 #endif

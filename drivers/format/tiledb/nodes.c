@@ -75,7 +75,7 @@ bool pt_tdb_describe(pt_catalog *catalog, pt_node *node, int attribute, pt_error
     *native = (pt_tdb_native){array, .attribute = attribute};
     node->native = native;
     node->free_native = free;
-    for (int i = array->count - 1; i >= 0 && array->fragments[i]->is_draft; i--)
+    for (int i = array->count - 1; i >= 0 && array->fragments[i]->head.is_draft; i--)
         array->fragments[i]->schema = array->schema;
     set_tiles(&node->grid, array, stored);
     if (!stored->type) return refuse_type(node, stored, err);
@@ -92,7 +92,7 @@ static bool set_dimensions(pt_node *node, const pt_tdb_array *array, pt_error *e
         int64_t *length = &node->grid.shape[d];
         *length = dimension->grows ? 0 : dimension->current ? dimension->current : dimension->length;
         for (int i = 0; dimension->grows && i < array->count; i++)
-            *length = pt_max(*length, array->fragments[i]->cells.high[d]);
+            *length = pt_max(*length, array->fragments[i]->head.cells.high[d]);
         node->unlimited |= (unsigned)dimension->grows << d;
         if (*dimension->name && !(node->dimension_names[d] = strdup(dimension->name))) return pt_fail_memory(err);
     }
@@ -173,7 +173,7 @@ bool pt_tdb_describe_array(const pt_node *array, json_object *description) {
         tile[d] = schema->dimensions[d].extent;
         ok = ok && pt_json_push(origin, pt_json_from_value(&schema->dimensions[d].low, coordinates));
     }
-    for (int i = 0; i < all->count; i++) committed += !all->fragments[i]->is_draft;
+    for (int i = 0; i < all->count; i++) committed += !all->fragments[i]->head.is_draft;
     return ok && pt_json_put(description, "tile", pt_json_from_shape(schema->ndim, tile)) &&
            (pt_tdb_slices(&array->grid) == 1 ||
             pt_json_put(description, "slice", pt_json_from_shape(schema->ndim, array->grid.tile))) &&

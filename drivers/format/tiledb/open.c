@@ -56,7 +56,7 @@ static bool settle_time(pt_source *source, int64_t *at, pt_error *err) {
 
 /* The array's fragments and the folder's are in the same order. `*next` goes through the array's. */
 static pt_tdb_fragment *find_known(const pt_tdb_array *array, const pt_tdb_name *name, int *next) {
-    for (; *next < array->count && !array->fragments[*next]->is_draft; ++*next) {
+    for (; *next < array->count && !array->fragments[*next]->head.is_draft; ++*next) {
         int order = pt_tdb_name_compare(array->fragments[*next], name);
         if (order >= 0) return order ? NULL : array->fragments[*next];
     }
@@ -64,7 +64,7 @@ static pt_tdb_fragment *find_known(const pt_tdb_array *array, const pt_tdb_name 
 }
 
 static bool is_draft(const pt_tdb_array *array, const pt_tdb_name *name) {
-    for (int i = array->count - 1; i >= 0 && array->fragments[i]->is_draft; i--)
+    for (int i = array->count - 1; i >= 0 && array->fragments[i]->head.is_draft; i--)
         if (!pt_tdb_name_compare(array->fragments[i], name)) return true;
     return false;
 }
@@ -74,7 +74,7 @@ static void replace_fragments(pt_tdb_array *array, pt_tdb_fragment **all, int co
     for (int i = 0, next = 0, committed = count; i < array->count; i++) {
         pt_tdb_fragment *fragment = array->fragments[i];
         while (next < committed && pt_tdb_name_compare(all[next], fragment) < 0) next++;
-        if (fragment->is_draft)
+        if (fragment->head.is_draft)
             all[count++] = fragment;
         else if (next < committed && all[next] == fragment)
             next++;
@@ -99,7 +99,7 @@ static bool take_fragments(pt_tdb_array *array, pt_tdb_folder *folder, pt_source
         if (!pt_tdb_is_visible(commit, at) || is_draft(array, &commit->name)) continue;
         pt_tdb_fragment *fragment = find_known(array, &commit->name, &next);
         if (!fragment && (fragment = added[new_count++] = malloc(sizeof *fragment)))
-            *fragment = (pt_tdb_fragment){commit->name, .look = array->looks + 1};
+            *fragment = (pt_tdb_fragment){.head = {commit->name, .look = array->looks + 1}};
         ok = (all[count++] = fragment) || pt_fail_memory(err);
     }
     ok = ok && pt_tdb_read_footers(array, folder, source, added, new_count, err);

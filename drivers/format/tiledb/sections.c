@@ -11,7 +11,7 @@ enum { WORD = 8, FILES_AT_ONCE = 256, GENERIC_HEADER = 4096, SLICES = PT_TDB_SEC
 /* A file's tables: its sections, and then that of its slices. */
 typedef struct {
     pt_tdb_fragment *fragment;
-    pt_tdb_file *file;
+    pt_fragment_file *file;
     int attribute;
     const pt_request *gets[TABLES]; /* NULL for one that is not fetched */
     pt_extent extents[TABLES];
@@ -27,7 +27,7 @@ typedef struct {
 
 static bool blame(const loading *self, const pt_tdb_fragment *fragment, pt_error *err) {
     char key[PT_TDB_KEY_SIZE];
-    pt_tdb_file_key(fragment, self->array, key);
+    pt_tdb_fragment_key(&fragment->head.name, pt_tdb_attribute_in(fragment, self->array), ".tdb", key);
     return pt_store_blame(self->source->store, key, err);
 }
 
@@ -35,7 +35,7 @@ static bool blame(const loading *self, const pt_tdb_fragment *fragment, pt_error
 static bool check_suits(const pt_node *array, const tables *of, pt_error *err) {
     const pt_tdb_fragment *fragment = of->fragment;
     const pt_tdb_attribute *attribute = &fragment->schema->attributes[of->attribute];
-    if (of->file->count > PT_TDB_MOST_TILES)
+    if (of->file->count > PT_MOST_FILE_TILES)
         return pt_fail(err, PT_E_LIMIT, "it has more tiles than the limit of 2^26");
     if (!pt_tdb_pipeline_check(&attribute->filters, false, err)) return false;
     pt_decoder needed = pt_tdb_decoder_for(array, fragment->schema, false);
@@ -62,7 +62,7 @@ static void ask_for(loading *self, tables *of, int table) {
     of->extents[table] = extent =
         (pt_extent){pt_min(extent.offset, PT_MAX_ARRAY_BYTES), pt_clamp(extent.size, 1, most)};
     char *key = self->gets.keys[self->asked];
-    pt_tdb_fragment_key(&of->fragment->name, table == SLICES ? of->attribute : -1,
+    pt_tdb_fragment_key(&of->fragment->head.name, table == SLICES ? of->attribute : -1,
                         table == SLICES ? ".slices" : PT_TDB_FRAGMENT_METADATA, key);
     pt_request *get = self->asked ? &self->gets.at[self->asked - 1] : NULL;
     int64_t gap = get && !strcmp(get->key, key) ? extent.offset - get->offset - get->size : -1;
@@ -126,7 +126,7 @@ static bool compute_offsets(const pt_node *array, const tables *of, pt_error *er
 }
 
 static bool take_tables(const loading *self, const tables *of, const pt_buffer *contents, pt_error *err) {
-    pt_tdb_file *file = of->file;
+    pt_fragment_file *file = of->file;
     if (of->fragment->is_own) return file->offsets || pt_fail(err, PT_E_STATE, "it has not been stored");
     int table = of->gets[SLICES] ? SLICES : PT_TDB_OFFSETS;
     return (of->gets[table] ? take_offsets(of, &contents[table], table != SLICES, false, &file->offsets, err)
@@ -179,7 +179,7 @@ static bool share(const loading *self, const tables *files, int count, pt_error 
     pt_source *source = self->source;
     pt_buffer message = {0};
     for (int i = 0; source->leads && i < count; i++) {
-        const pt_tdb_file *file = files[i].file;
+        const pt_fragment_file *file = files[i].file;
         if (!file->shared) put_table(&message, file->offsets, (file->count + 1) * WORD);
         if (!file->shared) put_table(&message, file->validity, (file->count + 1) * WORD);
         if (self->summaries) put_table(&message, file->summaries, file->count * PT_SIZEOF(pt_summary));
@@ -187,7 +187,7 @@ static bool share(const loading *self, const tables *files, int count, pt_error 
     bool ok = (!message.failed || pt_fail_memory(err)) && source->share(source, &message.bytes, &message.size, err);
     pt_tdb_cursor cursor = {message.bytes, .left = message.size};
     for (int i = 0; ok && i < count; i++) {
-        pt_tdb_file *file = files[i].file;
+        pt_fragment_file *file = files[i].file;
         if (!source->leads && !file->shared) file->offsets = take_table(&cursor, file->offsets, &ok);
         if (!source->leads && !file->shared) file->validity = take_table(&cursor, file->validity, &ok);
         if (!source->leads && self->summaries) file->summaries = take_table(&cursor, file->summaries, &ok);

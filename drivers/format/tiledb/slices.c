@@ -36,11 +36,11 @@ bool pt_tdb_slice_shape(const pt_tdb_schema *schema, pt_type type, int64_t *slic
 }
 
 static int64_t first_tile(const pt_tdb_fragment *fragment, int axis) {
-    return fragment->cells.low[axis] / fragment->schema->dimensions[axis].extent;
+    return fragment->head.cells.low[axis] / fragment->schema->dimensions[axis].extent;
 }
 
 static int64_t tiles_along(const pt_tdb_fragment *fragment, int axis) {
-    return pt_divide_up(fragment->cells.high[axis], fragment->schema->dimensions[axis].extent) -
+    return pt_divide_up(fragment->head.cells.high[axis], fragment->schema->dimensions[axis].extent) -
            first_tile(fragment, axis);
 }
 
@@ -57,7 +57,7 @@ int64_t pt_tdb_cells_of_tile(const pt_tdb_fragment *fragment, int64_t position) 
         int d = axis_at(schema, schema->tiles_by_column, i);
         int64_t extent = schema->dimensions[d].extent;
         int64_t low = (first_tile(fragment, d) + position % tiles_along(fragment, d)) * extent;
-        cells *= pt_min(low + extent, fragment->cells.high[d]) - pt_max(low, fragment->cells.low[d]);
+        cells *= pt_min(low + extent, fragment->head.cells.high[d]) - pt_max(low, fragment->head.cells.low[d]);
         position /= tiles_along(fragment, d);
     }
     return cells;

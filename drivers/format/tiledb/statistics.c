@@ -42,7 +42,7 @@ static pt_summary summary_at(const pt_node *array, const pt_tdb_fragment *fragme
     const uint8_t *null_counts = sections[PT_TDB_NULL_COUNTS].bytes;
     int64_t cells = pt_tdb_cells_of_tile(fragment, position), at = WORD + WORD + position * pt_type_size(type);
     uint64_t nulls = null_counts ? pt_load64(null_counts + WORD + position * WORD) : 0;
-    bool own = pt_tdb_name_has_id(&fragment->name, PT_TDB_OWN_ID);
+    bool own = pt_tdb_name_has_id(&fragment->head.name, PT_TDB_OWN_ID);
     /* TileDB may have counted a tile's padding. */
     bool exact = pt_tdb_slices(&array->grid) == 1 && (own || cells == pt_tdb_tile_size(fragment->schema, PT_U8));
     if (nulls > (uint64_t)cells || (nulls == (uint64_t)cells && !exact)) return (pt_summary){.kind = PT_SUMMARY_NONE};
@@ -57,7 +57,7 @@ static pt_summary summary_at(const pt_node *array, const pt_tdb_fragment *fragme
 }
 
 bool pt_tdb_read_summaries(const pt_node *array, const pt_tdb_fragment *fragment, const pt_buffer *sections,
-                           pt_tdb_file *file, pt_error *err) {
+                           pt_fragment_file *file, pt_error *err) {
     int64_t tiles = pt_tdb_fragment_tiles(fragment), slices = pt_tdb_slices(&array->grid);
     for (int table = PT_TDB_MINIMA; table <= (file->validity ? PT_TDB_NULL_COUNTS : PT_TDB_SUMS); table++) {
         const pt_buffer *section = &sections[table];
@@ -102,14 +102,15 @@ static void add_layer(pt_summary *all, const pt_node *array, const int64_t *tile
     const pt_tdb_native *native = array->native;
     const pt_tdb_fragment *fragment = native->array->fragments[shown.fragment];
     int attribute = pt_tdb_attribute_in(fragment, array);
-    const pt_tdb_file *file = attribute >= 0 && attribute < fragment->file_count ? &fragment->files[attribute] : NULL;
+    const pt_fragment_file *file =
+        attribute >= 0 && attribute < fragment->file_count ? &fragment->files[attribute] : NULL;
     pt_summary part = {.kind = PT_SUMMARY_NONE};
     if (attribute < 0) part = of_constant(&array->fill, array->type, shown.cells, recipe);
     if (file && file->summaries_shared && file->summaries) {
         pt_box box;
         pt_tdb_tile_box(&array->grid, tile, &box);
         part = file->summaries[pt_tdb_tile_position(fragment, &array->grid, tile)];
-        if (!pt_box_clip(&box, &fragment->cells) || pt_box_cells(&box) != shown.cells)
+        if (!pt_box_clip(&box, &fragment->head.cells) || pt_box_cells(&box) != shown.cells)
             part.kind = (pt_summary_kind)pt_min(part.kind, PT_SUMMARY_BOUNDS);
     }
     if (part.marked) add_part(all, of_constant(&native->null, array->type, part.marked, recipe), array->type, recipe);

@@ -19,7 +19,7 @@ static const pt_tdb_object *find_complete(const pt_tdb_folder *folder) {
     return NULL;
 }
 
-static bool bundle(pt_tdb_keeper *keeper, pt_error *err) {
+static bool bundle(pt_keeper *keeper, pt_error *err) {
     pt_buffer names = {0};
     for (int64_t i = 0; i < keeper->folder.fragments.count; i++)
         pt_buffer_put(&names, &keeper->folder.fragments.at[i].name, sizeof(pt_tdb_name));
@@ -28,7 +28,7 @@ static bool bundle(pt_tdb_keeper *keeper, pt_error *err) {
     return ok;
 }
 
-bool pt_tdb_consolidate_commits(pt_tdb_keeper *keeper, pt_error *err) {
+bool pt_tdb_consolidate_commits(pt_keeper *keeper, pt_error *err) {
     if (keeper->folder.fragments.count < 2 || find_complete(&keeper->folder)) return true;
     pt_tdb_say(keeper, "commits: listed %" PRId64 " in one file", keeper->folder.fragments.count);
     return bundle(keeper, err);
@@ -51,13 +51,13 @@ static bool has_spare_lines(const pt_tdb_folder *folder) {
     return lines > bundled;
 }
 
-static bool remove_counted(pt_tdb_keeper *keeper, pt_buffer *keys, int64_t *removed, pt_error *err) {
+static bool remove_counted(pt_keeper *keeper, pt_buffer *keys, int64_t *removed, pt_error *err) {
     for (const char *key = NULL; (key = pt_next_name(keys->bytes, keys->size, key));) ++*removed;
     return pt_tdb_remove(keeper, keys, 0, 1, err);
 }
 
 /* Once no .con names a fragment that is not committed, no .ign is needed; and once those are gone, no marker. */
-bool pt_tdb_vacuum_commits(pt_tdb_keeper *keeper, pt_error *err) {
+bool pt_tdb_vacuum_commits(pt_keeper *keeper, pt_error *err) {
     const pt_tdb_folder *folder = &keeper->folder;
     const pt_tdb_object *complete = find_complete(folder);
     bool renews = !complete && has_spare_lines(folder);

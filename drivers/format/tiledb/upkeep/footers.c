@@ -16,7 +16,7 @@ bool pt_tdb_footers_read(pt_tdb_footers *footers, pt_tdb_folder *folder, pt_sour
         if (and_replaced ? commit->name.last > at : !pt_tdb_is_visible(commit, at)) continue;
         pt_tdb_fragment *fragment = calloc(1, sizeof *fragment);
         if (!fragment) return pt_fail_memory(err);
-        fragment->name = commit->name;
+        fragment->head.name = commit->name;
         footers->at[footers->count++] = fragment;
     }
     int64_t count;
@@ -38,7 +38,7 @@ void pt_tdb_footers_free(pt_tdb_footers *footers) {
 
 /* Goes through the .meta files, and finds for each fragment that shows the fullest one that has its footer. */
 typedef struct {
-    const pt_tdb_keeper *keeper;
+    const pt_keeper *keeper;
     struct {
         const pt_tdb_object *bundle;
         int64_t fullness;
@@ -75,7 +75,7 @@ static bool take_bundle(const pt_tdb_object *bundle, pt_bytes bytes, void *user,
     return ok;
 }
 
-static bool take_census(pt_tdb_keeper *keeper, census *c, pt_error *err) {
+static bool take_census(pt_keeper *keeper, census *c, pt_error *err) {
     *c = (census){keeper, calloc((size_t)keeper->folder.fragments.count + 1, sizeof *c->best)};
     int64_t count;
     const pt_tdb_object *bundle = pt_tdb_objects_of(&keeper->folder, PT_TDB_FOOTERS, &count);
@@ -86,13 +86,14 @@ static bool take_census(pt_tdb_keeper *keeper, census *c, pt_error *err) {
 }
 
 /* A count, each fragment's name and the offset of its footer, and the footers, each with its length after it. */
-static bool store_bundle(pt_tdb_keeper *keeper, const pt_tdb_footers *footers, pt_error *err) {
+static bool store_bundle(pt_keeper *keeper, const pt_tdb_footers *footers, pt_error *err) {
     pt_buffer content = {0}, file = {0};
     int64_t offset = COUNT_SIZE, last = 0;
-    for (int64_t i = 0; i < footers->count; i++) offset += WORD + (int64_t)strlen(footers->at[i]->name.text) + WORD;
+    for (int64_t i = 0; i < footers->count; i++)
+        offset += WORD + (int64_t)strlen(footers->at[i]->head.name.text) + WORD;
     pt_tdb_put_field(&content, (uint64_t)footers->count, COUNT_SIZE);
     for (int64_t i = 0; i < footers->count; i++) {
-        const pt_tdb_name *name = &footers->at[i]->name;
+        const pt_tdb_name *name = &footers->at[i]->head.name;
         pt_tdb_put_field(&content, strlen(name->text), WORD);
         pt_buffer_put(&content, name->text, (int64_t)strlen(name->text));
         pt_tdb_put_field(&content, (uint64_t)offset, WORD);
@@ -105,14 +106,14 @@ static bool store_bundle(pt_tdb_keeper *keeper, const pt_tdb_footers *footers, p
     }
     pt_tdb_name name;
     pt_tdb_say(keeper, "fragment_meta: gathered %" PRId64 " footers in one file", footers->count);
-    bool ok = pt_tdb_name_make(&name, footers->at[0]->name.first, last, PT_TDB_WRITTEN_VERSION, false, err);
+    bool ok = pt_tdb_name_make(&name, footers->at[0]->head.name.first, last, PT_TDB_WRITTEN_VERSION, false, err);
     file.failed = content.failed;
     if (ok) pt_tdb_generic_put(&file, (pt_bytes){content.bytes, content.size});
     free(content.bytes);
     return ok && pt_tdb_store_object(keeper, PT_TDB_FOOTERS, &name, &file, err);
 }
 
-bool pt_tdb_consolidate_footers(pt_tdb_keeper *keeper, pt_error *err) {
+bool pt_tdb_consolidate_footers(pt_keeper *keeper, pt_error *err) {
     census c;
     bool ok = take_census(keeper, &c, err);
     int64_t shown = 0, fullest = 1;
@@ -129,7 +130,7 @@ bool pt_tdb_consolidate_footers(pt_tdb_keeper *keeper, pt_error *err) {
     return ok;
 }
 
-bool pt_tdb_vacuum_footers(pt_tdb_keeper *keeper, pt_error *err) {
+bool pt_tdb_vacuum_footers(pt_keeper *keeper, pt_error *err) {
     census c;
     bool ok = take_census(keeper, &c, err);
     pt_buffer keys = {0};

@@ -87,7 +87,7 @@ static bool tell(pt_tdb_folder *folder, pt_source *source, void *user, pt_error 
     event *events = calloc((size_t)(footers.count + folder->count + 1), sizeof *events);
     int64_t count = 0;
     for (; events && count < footers.count; count++)
-        events[count] = (event){&footers.at[count]->name, PT_TDB_MARKER, &footers.at[count]->cells};
+        events[count] = (event){&footers.at[count]->head.name, PT_TDB_MARKER, &footers.at[count]->head.cells};
     for (const pt_tdb_object *object = folder->objects; ok && events && object < folder->objects + folder->count;
          object++)
         if (object->kind == PT_TDB_SCHEMA || object->kind == PT_TDB_METADATA)

@@ -8,27 +8,7 @@
 
 enum { REMOVALS_AT_ONCE = 256 };
 
-void pt_tdb_keeper_free(pt_tdb_keeper *keeper) {
-    pt_tdb_folder_free(&keeper->folder);
-    free(keeper->entries.data);
-    keeper->entries.data = NULL;
-}
-
-/* In this order, a fragment that is committed meanwhile is not taken for a stray. */
-bool pt_tdb_keeper_look(pt_tdb_keeper *keeper, pt_error *err) {
-    pt_tdb_keeper_free(keeper);
-    keeper->entries = (pt_request){PT_LIST, .key = "__fragments"};
-    if (!keeper->source->run(keeper->source, &keeper->entries, 1, err) ||
-        !pt_tdb_folder_read(&keeper->folder, keeper->source, NULL, NULL, err))
-        return false;
-    bool old = keeper->array->schema->version < PT_TDB_FOLDERS_VERSION;
-    for (int64_t i = 0; i < keeper->folder.count; i++) old |= keeper->folder.objects[i].in_root;
-    return !old || pt_fail(err, PT_E_UNSUPPORTED,
-                           "%s is laid out as before TileDB's format 12, so it can only be read; copy it instead",
-                           keeper->store->name);
-}
-
-void pt_tdb_say(pt_tdb_keeper *keeper, const char *format, ...) {
+void pt_tdb_say(pt_keeper *keeper, const char *format, ...) {
     char line[256];
     va_list arguments;
     va_start(arguments, format);
@@ -37,7 +17,7 @@ void pt_tdb_say(pt_tdb_keeper *keeper, const char *format, ...) {
     pt_text_append(keeper->report, sizeof keeper->report, "%s\n", line);
 }
 
-bool pt_tdb_store(const pt_tdb_keeper *keeper, const char *key, pt_bytes bytes, pt_error *err) {
+bool pt_tdb_store(const pt_keeper *keeper, const char *key, pt_bytes bytes, pt_error *err) {
     if (bytes.size > PT_MAX_DOCUMENT_BYTES) {
         pt_error_set(err, PT_E_LIMIT, "it would be larger than the limit of %s; consolidate and vacuum fragments first",
                      pt_phrase_size(PT_MAX_DOCUMENT_BYTES).text);
@@ -50,7 +30,7 @@ bool pt_tdb_store(const pt_tdb_keeper *keeper, const char *key, pt_bytes bytes, 
     return ok;
 }
 
-bool pt_tdb_store_object(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *name, pt_buffer *content,
+bool pt_tdb_store_object(const pt_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *name, pt_buffer *content,
                          pt_error *err) {
     char key[PT_TDB_KEY_SIZE];
     pt_tdb_object_key(&(pt_tdb_object){*name, .kind = kind}, key);
@@ -61,7 +41,7 @@ bool pt_tdb_store_object(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt
     return ok;
 }
 
-bool pt_tdb_store_list(const pt_tdb_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *own, const pt_buffer *names,
+bool pt_tdb_store_list(const pt_keeper *keeper, pt_tdb_kind kind, const pt_tdb_name *own, const pt_buffer *names,
                        pt_error *err) {
     const pt_tdb_name *all = (const pt_tdb_name *)names->bytes;
     pt_tdb_name span = {.first = PT_HUGE};
@@ -98,7 +78,7 @@ void pt_tdb_doom_object(pt_buffer *keys, pt_tdb_kind kind, const pt_tdb_name *na
     pt_tdb_doom(keys, "%s", key);
 }
 
-bool pt_tdb_remove(const pt_tdb_keeper *keeper, pt_buffer *keys, int part, int parts, pt_error *err) {
+bool pt_tdb_remove(const pt_keeper *keeper, pt_buffer *keys, int part, int parts, pt_error *err) {
     pt_request *batch = malloc(REMOVALS_AT_ONCE * sizeof *batch);
     bool ok = (batch && !keys->failed) || pt_fail_memory(err);
     int count = 0;

@@ -24,7 +24,7 @@ static bool take_entries(const pt_tdb_object *object, pt_bytes bytes, void *late
     return ok;
 }
 
-static bool merge_files(pt_tdb_keeper *keeper, const pt_tdb_object *const *files, int64_t count, pt_buffer *merged,
+static bool merge_files(pt_keeper *keeper, const pt_tdb_object *const *files, int64_t count, pt_buffer *merged,
                         pt_error *err) {
     json_object *latest = json_object_new_object();
     if (!latest) return pt_fail_memory(err);
@@ -42,7 +42,7 @@ static bool merge_files(pt_tdb_keeper *keeper, const pt_tdb_object *const *files
 }
 
 /* The lowest that show and end before a time. As with fragments, those of one first time stay together. */
-static int64_t choose_files(const pt_tdb_keeper *keeper, int64_t before, const pt_tdb_object **files) {
+static int64_t choose_files(const pt_keeper *keeper, int64_t before, const pt_tdb_object **files) {
     const pt_tdb_commits *all = &keeper->folder.metadata;
     int64_t count = 0;
     for (const pt_tdb_commit *file = all->at; file && file < all->at + all->count; file++) {
@@ -56,7 +56,7 @@ static int64_t choose_files(const pt_tdb_keeper *keeper, int64_t before, const p
     return count;
 }
 
-static bool replace_files(pt_tdb_keeper *keeper, const pt_tdb_object *const *files, int64_t count, pt_error *err) {
+static bool replace_files(pt_keeper *keeper, const pt_tdb_object *const *files, int64_t count, pt_error *err) {
     pt_buffer names = {0}, merged = {0};
     int64_t last = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -75,7 +75,7 @@ static bool replace_files(pt_tdb_keeper *keeper, const pt_tdb_object *const *fil
 }
 
 /* A write that is not committed yet may still store attributes under its stamp. */
-bool pt_tdb_consolidate_metadata(pt_tdb_keeper *keeper, pt_error *err) {
+bool pt_tdb_consolidate_metadata(pt_keeper *keeper, pt_error *err) {
     int64_t open_write;
     if (!pt_tdb_oldest_open_write(keeper, &open_write, err)) return false;
     const pt_tdb_object **files = calloc((size_t)keeper->folder.metadata.count + 1, sizeof(pt_tdb_object *));
@@ -86,7 +86,7 @@ bool pt_tdb_consolidate_metadata(pt_tdb_keeper *keeper, pt_error *err) {
     return ok;
 }
 
-bool pt_tdb_vacuum_metadata(pt_tdb_keeper *keeper, pt_error *err) {
+bool pt_tdb_vacuum_metadata(pt_keeper *keeper, pt_error *err) {
     pt_buffer keys = {0};
     int64_t removed = 0;
     for (int64_t i = 0; i < keeper->folder.metadata.count; i++) {

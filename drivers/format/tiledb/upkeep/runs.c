@@ -4,24 +4,20 @@ enum { MOST_GROWTH = 2, MOST_PIECES = 1 << 14 };
 
 /* TileDB orders fragments by their first time alone, so a merged one has no place among others of that time. */
 static bool is_border(pt_tdb_fragment *const *stack, int count, int at) {
-    return at == 0 || at == count || stack[at - 1]->name.first != stack[at]->name.first;
+    return at == 0 || at == count || stack[at - 1]->head.name.first != stack[at]->head.name.first;
 }
 
 int pt_tdb_count_before(pt_tdb_fragment *const *stack, int count, int64_t time) {
     int before = 0;
-    while (before < count && stack[before]->name.last < time) before++;
+    while (before < count && stack[before]->head.name.last < time) before++;
     while (!is_border(stack, count, before)) before--;
     return before;
 }
 
-pt_tdb_run pt_tdb_single_run(pt_tdb_fragment *const *stack, int start) {
-    return (pt_tdb_run){start, start + 1, stack[start]->cells, stack[start]->name.first, stack[start]->name.last};
-}
-
-static void extend(pt_tdb_run *run, pt_tdb_fragment *const *stack) {
+static void extend(pt_fragment_run *run, pt_tdb_fragment *const *stack) {
     const pt_tdb_fragment *next = stack[run->end++];
-    run->last = pt_max(run->last, next->name.last);
-    pt_box_widen(&run->cells, &next->cells);
+    run->last = pt_max(run->last, next->head.name.last);
+    pt_box_widen(&run->cells, &next->head.cells);
 }
 
 static int64_t count_tiles(const pt_tdb_schema *schema, const pt_box *cells) {
@@ -57,11 +53,11 @@ static bool touches_any(const pt_list *pieces, const pt_box *box) {
 }
 
 /* Grows `best` as far as it may go. `exposed` is NULL, or what shows of the lower fragments. */
-static bool grow(pt_tdb_fragment *const *stack, int count, pt_list *exposed, pt_tdb_run *best, pt_error *err) {
+static bool grow(pt_tdb_fragment *const *stack, int count, pt_list *exposed, pt_fragment_run *best, pt_error *err) {
     const pt_tdb_schema *schema = stack[0]->schema;
     int64_t tiles = 0;
-    for (pt_tdb_run run = *best; !exposed || exposed->count < MOST_PIECES; extend(&run, stack)) {
-        const pt_box *added = &stack[run.end - 1]->cells;
+    for (pt_fragment_run run = *best; !exposed || exposed->count < MOST_PIECES; extend(&run, stack)) {
+        const pt_box *added = &stack[run.end - 1]->head.cells;
         tiles = pt_plus(tiles, count_tiles(schema, added));
         if (exposed && !cover(exposed, added, err)) return false;
         if (is_border(stack, count, run.end) && count_tiles(schema, &run.cells) <= pt_times(tiles, MOST_GROWTH) &&
@@ -72,14 +68,16 @@ static bool grow(pt_tdb_fragment *const *stack, int count, pt_list *exposed, pt_
     return true;
 }
 
-bool pt_tdb_longest_run(pt_tdb_fragment *const *stack, int count, int start, pt_tdb_run *run, pt_error *err) {
-    pt_tdb_run widest = *run = pt_tdb_single_run(stack, start);
+bool pt_tdb_longest_run(pt_tdb_fragment *const *stack, int count, int start, pt_fragment_run *run, pt_error *err) {
+    const pt_fragment_head *lowest = &stack[start]->head;
+    *run = (pt_fragment_run){start, start + 1, lowest->cells, lowest->name.first, .last = lowest->name.last};
+    pt_fragment_run widest = *run;
     if (!is_border(stack, count, start)) return true;
     pt_pool uncounted = {.limit = PT_HUGE};
     pt_list exposed = PT_LIST_OF(pt_box, &uncounted);
     bool ok = grow(stack, count, NULL, &widest, err);
     for (int i = 0; ok && widest.end > run->end && i < start; i++) {
-        pt_box piece = stack[i]->cells;
+        pt_box piece = stack[i]->head.cells;
         ok = !pt_box_clip(&piece, &widest.cells) || keep(&exposed, &piece, 1, err);
     }
     ok = ok && grow(stack, widest.end, &exposed, run, err);

@@ -2,24 +2,15 @@
 #ifndef PT_TILEDB_RUNS_H
 #define PT_TILEDB_RUNS_H
 
+#include "drivers/format/keeping.h"
 #include "drivers/format/tiledb/model.h"
-
-/* Neighbours in the stack of fragments, from `start` up to `end`. */
-typedef struct {
-    int start, end;
-    pt_box cells;        /* the least box around them */
-    int64_t first, last; /* of their times */
-} pt_tdb_run;
 
 /* How many of the lowest fragments end before a time, and share their first time with no higher one. */
 int pt_tdb_count_before(pt_tdb_fragment *const *stack, int count, int64_t time);
 
-/* The run of the fragment at `start` alone. */
-pt_tdb_run pt_tdb_single_run(pt_tdb_fragment *const *stack, int start);
-
 /* The longest run from `start` whose box has at most twice its fragments' tiles, and no gap above a lower fragment.
  * Where there is none, that of one fragment. */
-PT_MUST_USE bool pt_tdb_longest_run(pt_tdb_fragment *const *stack, int count, int start, pt_tdb_run *run,
+PT_MUST_USE bool pt_tdb_longest_run(pt_tdb_fragment *const *stack, int count, int start, pt_fragment_run *run,
                                     pt_error *err);
 
 #endif

@@ -7,7 +7,7 @@
 #include "drivers/format/tiledb/upkeep/keeper.h"
 
 static bool is_fragment_file(const char *file) {
-    static const char *const patterns[] = {"a[0-9]*.tdb", "a[0-9]*.slices", PT_TDB_FRAGMENT_METADATA, "__partial"};
+    static const char *const patterns[] = {"a[0-9]*.tdb", "a[0-9]*.slices", PT_TDB_FRAGMENT_METADATA, PT_PARTIAL_MARK};
     for (int i = 0; i < PT_COUNT(patterns); i++)
         if (strlen(file) < 32 && !fnmatch(patterns[i], file, FNM_PATHNAME)) return true;
     return false;
@@ -24,7 +24,7 @@ bool pt_tdb_is_among(const pt_buffer *names, const pt_tdb_name *name) {
            bsearch(name, names->bytes, (size_t)names->size / sizeof *name, sizeof *name, pt_tdb_name_compare);
 }
 
-static bool note_time(const pt_tdb_keeper *keeper, pt_tdb_stray *stray, const char *file, pt_error *err) {
+static bool note_time(const pt_keeper *keeper, pt_tdb_stray *stray, const char *file, pt_error *err) {
     char key[PT_TDB_KEY_SIZE];
     pt_tdb_fragment_key(&stray->name, -1, file, key);
     uint8_t byte;
@@ -37,7 +37,7 @@ static bool note_time(const pt_tdb_keeper *keeper, pt_tdb_stray *stray, const ch
     return ok;
 }
 
-static bool examine(const pt_tdb_keeper *keeper, pt_tdb_stray *stray, bool with_times, pt_error *err) {
+static bool examine(const pt_keeper *keeper, pt_tdb_stray *stray, bool with_times, pt_error *err) {
     char key[PT_TDB_KEY_SIZE];
     snprintf(key, sizeof key, "__fragments/%s", stray->name.text);
     pt_request list = {PT_LIST, .key = key};
@@ -52,7 +52,7 @@ static bool examine(const pt_tdb_keeper *keeper, pt_tdb_stray *stray, bool with_
     return ok;
 }
 
-bool pt_tdb_find_strays(const pt_tdb_keeper *keeper, bool with_times, pt_buffer *strays, pt_error *err) {
+bool pt_tdb_find_strays(const pt_keeper *keeper, bool with_times, pt_buffer *strays, pt_error *err) {
     pt_buffer named = {0};
     int64_t count;
     const pt_tdb_object *lists = pt_tdb_objects_of(&keeper->folder, PT_TDB_REPLACED, &count);
@@ -80,7 +80,7 @@ static bool is_write(const pt_tdb_folder *folder, const pt_tdb_name *name) {
     return name->first == name->last;
 }
 
-bool pt_tdb_oldest_open_write(const pt_tdb_keeper *keeper, int64_t *stamp, pt_error *err) {
+bool pt_tdb_oldest_open_write(const pt_keeper *keeper, int64_t *stamp, pt_error *err) {
     pt_buffer found = {0};
     bool ok = pt_tdb_find_strays(keeper, false, &found, err);
     const pt_tdb_stray *strays = (const pt_tdb_stray *)found.bytes;
@@ -93,7 +93,7 @@ bool pt_tdb_oldest_open_write(const pt_tdb_keeper *keeper, int64_t *stamp, pt_er
 }
 
 /* A listing of a fragment's own folder would follow a link to it. */
-bool pt_tdb_find_remains(const pt_tdb_keeper *keeper, const pt_buffer *names, pt_tdb_remains *remains, pt_error *err) {
+bool pt_tdb_find_remains(const pt_keeper *keeper, const pt_buffer *names, pt_remains *remains, pt_error *err) {
     pt_request list = {PT_LIST_ALL, .key = "__fragments"};
     bool ok = names->failed ? pt_fail_memory(err) : !names->size || keeper->source->run(keeper->source, &list, 1, err);
     for (const char *entry = NULL; ok && (entry = pt_next_name(list.data, list.moved, entry));) {
@@ -106,11 +106,4 @@ bool pt_tdb_find_remains(const pt_tdb_keeper *keeper, const pt_buffer *names, pt
         pt_tdb_doom(&remains->folders, "__fragments/%s", ((const pt_tdb_name *)names->bytes)[i].text);
     free(list.data);
     return ok;
-}
-
-void pt_tdb_remains_free(pt_tdb_remains *remains) {
-    free(remains->marks.bytes);
-    free(remains->files.bytes);
-    free(remains->folders.bytes);
-    free(remains->lists.bytes);
 }

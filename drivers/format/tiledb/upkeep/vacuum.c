@@ -9,7 +9,7 @@ static int64_t count_names(const pt_buffer *names) {
     return names->size / PT_SIZEOF(pt_tdb_name);
 }
 
-void pt_tdb_doom_lists(const pt_tdb_keeper *keeper, pt_tdb_kind kind, pt_buffer *keys) {
+void pt_tdb_doom_lists(const pt_keeper *keeper, pt_tdb_kind kind, pt_buffer *keys) {
     const pt_tdb_commits *commits = kind == PT_TDB_REPLACED ? &keeper->folder.fragments : &keeper->folder.metadata;
     int64_t count;
     const pt_tdb_object *lists = pt_tdb_objects_of(&keeper->folder, kind, &count);
@@ -23,7 +23,7 @@ void pt_tdb_doom_lists(const pt_tdb_keeper *keeper, pt_tdb_kind kind, pt_buffer 
     }
 }
 
-static bool add_strays(pt_tdb_keeper *keeper, int64_t older_than, pt_buffer *names, pt_error *err) {
+static bool add_strays(pt_keeper *keeper, int64_t older_than, pt_buffer *names, pt_error *err) {
     pt_buffer found = {0};
     bool ok = pt_tdb_find_strays(keeper, older_than > 0, &found, err);
     const pt_tdb_stray *strays = (const pt_tdb_stray *)found.bytes;
@@ -43,7 +43,7 @@ static bool add_strays(pt_tdb_keeper *keeper, int64_t older_than, pt_buffer *nam
     return ok;
 }
 
-bool pt_tdb_retire_fragments(pt_tdb_keeper *keeper, int64_t older_than, pt_tdb_remains *remains, pt_error *err) {
+bool pt_tdb_retire_fragments(pt_keeper *keeper, int64_t older_than, pt_remains *remains, pt_error *err) {
     pt_buffer names = {0}, bundled = {0}, markers = {0};
     for (int64_t i = 0; i < keeper->folder.fragments.count; i++) {
         const pt_tdb_commit *commit = &keeper->folder.fragments.at[i];

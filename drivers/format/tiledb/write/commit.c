@@ -37,20 +37,20 @@ bool pt_tdb_add_tile(pt_documents *documents, const char *key, const pt_buffer *
     return pt_tdb_add_document(documents, key, &file, err);
 }
 
-bool pt_tdb_commit_document(pt_tdb_fragment *const *fragments, int count, pt_documents *documents, pt_error *err) {
+bool pt_tdb_commit_document(pt_fragment_head *const *drafts, int count, pt_documents *documents, pt_error *err) {
     char key[PT_MAX_KEY];
     pt_buffer lines = {0};
-    pt_tdb_object bundle = {fragments[0]->name, .kind = PT_TDB_COMMITS};
+    pt_tdb_object bundle = {drafts[0]->name, .kind = PT_TDB_COMMITS};
     pt_tdb_marker_key(&bundle.name, key);
     if (count == 1) return pt_tdb_add_document(documents, key, &lines, err);
     int64_t first = INT64_MAX, last = 0;
     for (int i = 0; i < count; i++) {
-        first = pt_min(first, fragments[i]->name.first);
-        last = pt_max(last, fragments[i]->name.last);
+        first = pt_min(first, drafts[i]->name.first);
+        last = pt_max(last, drafts[i]->name.last);
     }
     if (!pt_tdb_name_make(&bundle.name, first, last, bundle.name.version, false, err)) return false;
     for (int i = 0; i < count; i++) {
-        pt_tdb_marker_key(&fragments[i]->name, key);
+        pt_tdb_marker_key(&drafts[i]->name, key);
         pt_buffer_put(&lines, key, (int64_t)strlen(key));
         pt_buffer_put(&lines, "\n", 1);
     }

@@ -54,7 +54,7 @@ static void put_section(writer *w, section_kind kind, int field) {
     pt_tdb_put_field(&w->section, (uint64_t)(count && extremes ? count * pt_type_size(type) : count), WORD);
     if (extremes) pt_tdb_put_field(&w->section, 0, WORD);
     for (int64_t tile = 0; tile < count; tile++) {
-        const pt_tdb_file *file = &w->fragment->files[field];
+        const pt_fragment_file *file = &w->fragment->files[field];
         int64_t slices = file->count / w->tiles;
         if (kind == OFFSETS) {
             pt_tdb_put_field(&w->section, (uint64_t)file->offsets[tile * slices], WORD);
@@ -89,15 +89,15 @@ static void put_footer(writer *w) {
     const pt_tdb_schema *schema = fragment->schema;
     pt_buffer *file = &w->file;
     int64_t start = file->size, tile_cells = 1;
-    uint32_t version = fragment->name.version;
+    uint32_t version = fragment->head.name.version;
     pt_tdb_put_field(file, version, 4);
     pt_tdb_put_text(file, schema->name.text, WORD);
     pt_tdb_put_field(file, true, 1);  /* dense */
     pt_tdb_put_field(file, false, 1); /* empty */
     for (int d = 0; d < schema->ndim; d++) {
         int size = pt_tdb_datatype_size(schema->datatype);
-        pt_tdb_put_field(file, schema->dimensions[d].low + (uint64_t)fragment->cells.low[d], size);
-        pt_tdb_put_field(file, schema->dimensions[d].low + (uint64_t)fragment->cells.high[d] - 1, size);
+        pt_tdb_put_field(file, schema->dimensions[d].low + (uint64_t)fragment->head.cells.low[d], size);
+        pt_tdb_put_field(file, schema->dimensions[d].low + (uint64_t)fragment->head.cells.high[d] - 1, size);
         tile_cells *= schema->dimensions[d].extent;
     }
     pt_tdb_put_field(file, 0, WORD); /* sparse tiles */
@@ -112,7 +112,7 @@ static void put_footer(writer *w) {
 }
 
 static bool add_slices(const writer *w, int attribute, const char *folder, pt_documents *documents, pt_error *err) {
-    const pt_tdb_file *file = &w->fragment->files[attribute];
+    const pt_fragment_file *file = &w->fragment->files[attribute];
     if (attribute >= w->fragment->file_count || !file->stored || !file->offsets || file->count % w->tiles ||
         (summarised_type(w, attribute) && !file->summaries))
         return pt_fail(err, PT_E_STATE, "a fragment lacks the attribute '%s'",
@@ -123,17 +123,16 @@ static bool add_slices(const writer *w, int attribute, const char *folder, pt_do
     return file->count == w->tiles || pt_tdb_add_tile(documents, key, &offsets, err);
 }
 
-bool pt_tdb_fragment_documents(const pt_catalog *catalog, pt_tdb_fragment *fragment, pt_documents *documents,
-                               pt_error *err) {
-    (void)catalog;
+bool pt_tdb_fragment_documents(const pt_fragment_head *draft, pt_documents *documents, pt_error *err) {
+    const pt_tdb_fragment *fragment = (const pt_tdb_fragment *)draft;
     const pt_tdb_schema *schema = fragment->schema;
     writer w = {fragment, 1, schema->attribute_count, .fields = schema->attribute_count + 1 + schema->ndim};
     for (int d = 0; d < schema->ndim; d++) {
         int64_t extent = schema->dimensions[d].extent;
-        w.tiles *= pt_divide_up(fragment->cells.high[d], extent) - fragment->cells.low[d] / extent;
+        w.tiles *= pt_divide_up(fragment->head.cells.high[d], extent) - fragment->head.cells.low[d] / extent;
     }
     char key[PT_MAX_KEY];
-    pt_tdb_file_key(fragment, NULL, key);
+    pt_tdb_fragment_key(&draft->name, -1, "", key);
     for (int i = 0; i < w.attributes; i++)
         if (!add_slices(&w, i, key, documents, err)) return false;
 
@@ -142,7 +141,7 @@ bool pt_tdb_fragment_documents(const pt_catalog *catalog, pt_tdb_fragment *fragm
     for (section_kind kind = OFFSETS; kind < KINDS; kind++)
         for (int field = 0; field < w.fields; field++) put_section(&w, kind, field);
     put_totals(&w);
-    if (fragment->name.version >= 16) {
+    if (fragment->head.name.version >= 16) {
         pt_tdb_put_field(&w.section, 0, WORD); /* conditions that have been applied */
         end_section(&w);
     }

@@ -150,11 +150,10 @@ bool pt_tdb_put_changes(pt_buffer *entries, const pt_node *node, json_object *be
     return !entries->failed || pt_fail_memory(err);
 }
 
-bool pt_tdb_metadata_document(const pt_buffer *entries, int64_t first, int64_t last, pt_documents *documents,
-                              pt_error *err) {
+bool pt_tdb_changes_document(const pt_buffer *entries, int64_t stamp, pt_documents *documents, pt_error *err) {
     char key[PT_MAX_KEY];
     pt_tdb_object object = {.kind = PT_TDB_METADATA};
-    if (!pt_tdb_name_make(&object.name, first, last, 0, false, err)) return false;
+    if (!pt_tdb_name_make(&object.name, stamp, stamp, 0, false, err)) return false;
     pt_tdb_object_key(&object, key);
     return pt_tdb_add_tile(documents, key, entries, err);
 }

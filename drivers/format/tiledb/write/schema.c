@@ -61,7 +61,7 @@ bool pt_tdb_schema_document(const pt_catalog *catalog, pt_documents *documents, 
 
 static void move_drafts(pt_tdb_array *array) {
     for (int i = 0; i < array->count; i++)
-        if (array->fragments[i]->is_draft) array->fragments[i]->schema = array->schema;
+        if (array->fragments[i]->head.is_draft) array->fragments[i]->schema = array->schema;
 }
 
 bool pt_tdb_renew_schema(pt_tdb_array *array, pt_error *err) {
@@ -127,8 +127,4 @@ void pt_tdb_keep_attributes(pt_catalog *catalog, int count) {
     pt_tdb_schema_free(schema);
     pt_error ignored; /* they were described so before */
     (void)describe_again(catalog, &ignored);
-}
-
-void pt_tdb_rollback(pt_catalog *catalog) {
-    pt_tdb_keep_attributes(catalog, catalog->count - 1);
 }

@@ -24,4 +24,13 @@ PT_MUST_USE bool pt_tdb_renew_schema(pt_tdb_array *array, pt_error *err);
 /* Takes those past `count` out of a new schema, and drops that if it then has no more than the one before. */
 void pt_tdb_keep_attributes(pt_catalog *catalog, int count);
 
+/* Entries of pt_drafting. */
+PT_MUST_USE bool pt_tdb_schema_document(const pt_catalog *catalog, pt_documents *documents, pt_error *err);
+PT_MUST_USE bool pt_tdb_fragment_documents(const pt_fragment_head *draft, pt_documents *documents, pt_error *err);
+PT_MUST_USE bool pt_tdb_commit_document(pt_fragment_head *const *drafts, int count, pt_documents *documents,
+                                        pt_error *err);
+PT_MUST_USE bool pt_tdb_put_changes(pt_buffer *entries, const pt_node *node, json_object *before, pt_error *err);
+PT_MUST_USE bool pt_tdb_changes_document(const pt_buffer *entries, int64_t stamp, pt_documents *documents,
+                                         pt_error *err);
+
 #endif
