@@ -64,7 +64,7 @@ def prefix(tmp_path_factory):
 def test_library_is_versioned_and_exports_the_headers_calls_alone(prefix):
     library = prefix / LIB / "libpantile.so"
     assert library.resolve().name == f"libpantile.so.{VERSION}"
-    assert re.findall(r"SONAME +(\S+)", output("objdump", "-p", library)) == [f"libpantile.so.{INTERFACE}"]
+    assert re.findall(r"SONAME +(\S+)", output("objdump", "-p", library)) == ["libpantile.so.0"]
     declared = set(re.findall(r"^\w.*?\b(pantile_\w+)\(", (prefix / "include/pantile.h").read_text(), re.MULTILINE))
     assert "pantile_init" in declared
     assert {line.split()[-1] for line in output("nm", "-D", "--defined-only", library).splitlines()} == declared

@@ -31,8 +31,6 @@ struct pt_keeping {
     /* Adds a line to the report, which has PT_REPORT_SIZE bytes. */
     void (*say)(pt_keeper *keeper, const char *format, ...) PT_PRINTF(2, 3);
     char *(*report)(pt_keeper *keeper);
-    /* Removes share `part` of `parts`, and empties `keys`. */
-    bool (*remove)(const pt_keeper *keeper, pt_buffer *keys, int part, int parts, pt_error *err);
 
     /* On the rank that leads. The others of these go by what `look` has last read. */
 

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "drivers/format/zarr/zarr.h"
+#include "drivers/format/removal.h"
 #include "mpi/api/archive.h"
 #include "mpi/engine/requests.h"
 
-enum { MOST_CLEARING_RANKS = 32, REMOVALS_AT_ONCE = 1024 };
+enum { MOST_CLEARING_RANKS = 32 };
 
 static bool is_inside(const char *inner, const char *outer) {
     size_t length = strlen(outer);
@@ -36,11 +36,18 @@ static bool check_apart(const pantile_dataset *dataset, pt_error *err) {
     return true;
 }
 
+/* What makes a folder a group, in the one format whose groups are folders. */
+static const char *group_document(void) {
+    int index = 0;
+    while (!pt_format_at(index)->has_groups || !pt_format_at(index)->document_names) index++;
+    return *pt_format_at(index)->document_names;
+}
+
 /* On rank 0. The folder above may be none of this user's business, so a failure to look there is none. */
 static bool claim_and_look_above(pantile_dataset *dataset, pt_error *err) {
     pt_store *store = dataset->store;
     uint8_t byte;
-    pt_request probe = {PT_GET, pt_zarr_format.document_names[0], .size = 1, .data = &byte, .in_parent = true};
+    pt_request probe = {PT_GET, group_document(), .size = 1, .data = &byte, .in_parent = true};
     bool ok = pt_run_requests_beside(&dataset->context->engine, store, &probe, !store->is_top, store->ops->claim, err);
     dataset->in_group = probe.found;
     return ok;
@@ -121,17 +128,11 @@ static int kind_of(const char *key) {
 /* Removes this rank's share of the keys of one kind. */
 static bool remove_keys(pantile_dataset *dataset, const char *keys, int64_t size, int kind, pt_error *err) {
     pt_engine *engine = &dataset->context->engine;
-    pt_request *batch = malloc(REMOVALS_AT_ONCE * sizeof *batch);
-    bool ok = batch || pt_fail_memory(err);
-    int64_t count = 0, seen = 0;
-    for (const char *key = keys; ok && key < keys + size; key += strlen(key) + 1) {
-        if (kind_of(key) != kind || seen++ % engine->team.size != engine->team.rank) continue;
-        batch[count++] = (pt_request){PT_REMOVE, .key = key};
-        if (count == REMOVALS_AT_ONCE) ok = pt_run_requests(engine, dataset->store, batch, count, err);
-        count %= REMOVALS_AT_ONCE;
-    }
-    ok = ok && pt_run_requests(engine, dataset->store, batch, count, err);
-    free(batch);
+    pt_own_source own = pt_source_alone(engine, dataset->store);
+    pt_buffer chosen = {0};
+    for (const char *key = NULL; (key = pt_next_name(keys, size, key));)
+        if (kind_of(key) == kind) pt_list_key(&chosen, key);
+    bool ok = pt_remove_keys(&own.source, &chosen, engine->team.rank, engine->team.size, err);
     return pt_team_agree(&engine->team, ok, err);
 }
 

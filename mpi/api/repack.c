@@ -2,11 +2,10 @@
  * then do the old ones go. So whichever document a reader finds, at any moment, all that it names is there. */
 #include <stdlib.h>
 
+#include "drivers/format/removal.h"
 #include "mpi/api/handles.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/requests.h"
-
-enum { REMOVALS_AT_ONCE = 256 };
 
 typedef struct {
     pantile_dataset *dataset;
@@ -25,35 +24,16 @@ static full_key key_of(const pt_node *array, const char *name) {
     return key;
 }
 
-/* NULL after the last name, and the first one after NULL. */
-static const char *next_name(const pt_request *listing, const char *name) {
-    const char *first = (const char *)listing->data, *next = name ? name + strlen(name) + 1 : first;
-    return first && next < first + listing->moved ? next : NULL;
-}
-
 static bool is_stale(const repacking *r, const char *name) {
     return r->dataset->format->is_stale_key(r->node, name);
 }
 
 static bool remove_stale_keys(const repacking *r, const pt_request *listing, pt_error *err) {
-    struct {
-        pt_request requests[REMOVALS_AT_ONCE];
-        full_key keys[REMOVALS_AT_ONCE];
-    } *batch = malloc(sizeof *batch);
-    if (!batch) return pt_fail_memory(err);
-    bool ok = true;
-    int count = 0;
-    for (const char *name = NULL; ok && (name = next_name(listing, name));) {
-        if (!is_stale(r, name)) continue;
-        batch->keys[count] = key_of(r->node, name);
-        batch->requests[count] = (pt_request){PT_REMOVE, .key = batch->keys[count].text};
-        if (++count == REMOVALS_AT_ONCE)
-            ok = pt_run_requests(r->engine, r->dataset->store, batch->requests, count, err);
-        count %= REMOVALS_AT_ONCE;
-    }
-    ok = ok && pt_run_requests(r->engine, r->dataset->store, batch->requests, count, err);
-    free(batch);
-    return ok;
+    pt_own_source own = pt_source_alone(r->engine, r->dataset->store);
+    pt_buffer keys = {0};
+    for (const char *name = NULL; (name = pt_next_name(listing->data, listing->moved, name));)
+        if (is_stale(r, name)) pt_list_key(&keys, key_of(r->node, name).text);
+    return pt_remove_keys(&own.source, &keys, 0, 1, err);
 }
 
 static bool leads_to_stale_keys(const repacking *r, full_key folder) {
@@ -70,7 +50,7 @@ static bool remove_stale_folders(const repacking *r, const char *folder, pt_erro
     full_key key = key_of(r->node, folder);
     pt_request listing = {PT_LIST, .key = key.text};
     bool ok = pt_run_requests(r->engine, store, &listing, 1, err);
-    for (const char *name = NULL; ok && (name = next_name(&listing, name));) {
+    for (const char *name = NULL; ok && (name = pt_next_name(listing.data, listing.moved, name));) {
         int length = (int)strcspn(name, "/");
         full_key inner = {""};
         pt_text_append(inner.text, sizeof inner.text, "%s%s%.*s", folder, *folder ? "/" : "", length, name);
@@ -88,7 +68,7 @@ static bool survey(const repacking *r, pt_request *listing, bool *any_stale, pt_
                      "it cannot be repacked through a link, whose tiles another dataset may name");
         return pt_store_blame(r->dataset->store, r->node->path, err);
     }
-    for (const char *name = NULL; (name = next_name(listing, name));) {
+    for (const char *name = NULL; (name = pt_next_name(listing->data, listing->moved, name));) {
         *any_stale = *any_stale || is_stale(r, name);
         for (const char *const *other = r->dataset->format->document_names + 1; *other; other++) {
             if (strcmp(name, *other) != 0) continue;

@@ -1,6 +1,7 @@
 /* Consolidating and vacuuming a versioned array, mode by mode. The lease is held while commits change, and not while
  * cells are copied or removed, so writers wait only for moments. */
 #include "mpi/api/upkeep.h"
+#include "drivers/format/removal.h"
 
 #include <stdlib.h>
 
@@ -31,7 +32,7 @@ static bool remove_on_all(pt_upkeep *u, pt_buffer *keys, pt_error *err) {
     if (!pt_team_agree(u->team, !keys->failed || pt_fail_memory(err), err)) return false;
     pt_team_broadcast(u->team, keys->bytes, size);
     int turn = pt_writer_turn(writers, u->team->rank);
-    return pt_team_agree(u->team, turn < 0 || u->keeping->remove(u->keeper, keys, turn, writers->count, err), err);
+    return pt_team_agree(u->team, turn < 0 || pt_remove_keys(&u->own.source, keys, turn, writers->count, err), err);
 }
 
 /* The marks go under the lease, so a job that is still at work on a stray learns of it before it commits. */
@@ -41,7 +42,7 @@ static bool vacuum_fragments(pt_upkeep *u, pt_error *err) {
         pt_versions_claim(u->dataset, err) && look_at_folder(u, err) &&
         pt_team_follow(u->team,
                        u->team->rank != 0 || (u->keeping->retire(u->keeper, u->options.older_than, &remains, err) &&
-                                              u->keeping->remove(u->keeper, &remains.marks, 0, 1, err)),
+                                              pt_remove_keys(&u->own.source, &remains.marks, 0, 1, err)),
                        err);
     pt_versions_release(u->dataset);
     ok = ok && pt_brief_store(u->own.engine, u->dataset->store, err) && remove_on_all(u, &remains.files, err) &&

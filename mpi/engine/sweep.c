@@ -1,47 +1,32 @@
 /* Sweeping: what lies beyond an array's shape may be a killed job's or a shrunk array's, and must never show again. */
 #include <stdlib.h>
 
+#include "drivers/format/removal.h"
 #include "mpi/engine/batches.h"
 #include "mpi/engine/operations.h"
 #include "mpi/engine/requests.h"
-
-enum { REMOVALS_AT_ONCE = 128 };
-
-typedef struct {
-    int count;
-    pt_request requests[REMOVALS_AT_ONCE];
-    char keys[REMOVALS_AT_ONCE][PT_MAX_KEY];
-} removal_batch;
+#include "mpi/engine/source.h"
 
 typedef struct {
     pt_engine *engine;
     const pt_array *array;
     bool everything;
-    pt_node padded;   /* the array, grown along those axes to the end of its last groups */
-    pt_box_set edges; /* on rank 0: the parts of stored groups that reach past the shape */
-    removal_batch *removals;
+    pt_node padded;    /* the array, grown along those axes to the end of its last groups */
+    pt_box_set edges;  /* on rank 0: the parts of stored groups that reach past the shape */
+    pt_buffer outside; /* on rank 0: the keys of the groups that are all beyond it */
 } sweeper;
-
-static bool flush_removals(sweeper *s, pt_error *err) {
-    int count = s->removals->count;
-    s->removals->count = 0;
-    return pt_run_requests(s->engine, s->array->store, s->removals->requests, count, err);
-}
-
-static bool remove_group(sweeper *s, const int64_t *group, pt_error *err) {
-    removal_batch *batch = s->removals;
-    char *key = batch->keys[batch->count];
-    s->array->format->key(s->array->node, group, key);
-    batch->requests[batch->count++] = (pt_request){PT_REMOVE, .key = key};
-    return batch->count < REMOVALS_AT_ONCE || flush_removals(s, err);
-}
 
 static bool sweep_group(sweeper *s, const int64_t *group, pt_error *err) {
     const pt_grid *grid = &s->array->node->grid;
     bool outside = s->everything;
     for (int d = 0; d < grid->ndim; d++)
         outside = outside || pt_times(group[d], grid->group[d] * grid->tile[d]) >= grid->shape[d];
-    if (outside) return remove_group(s, group, err);
+    if (outside) {
+        char key[PT_MAX_KEY];
+        s->array->format->key(s->array->node, group, key);
+        pt_list_key(&s->outside, key);
+        return true;
+    }
 
     pt_box tiles, cells, inside, beyond[2 * PT_MAX_DIMS + 1];
     pt_grid_group_tiles(&s->padded.grid, group, &tiles);
@@ -56,9 +41,8 @@ static bool sweep_group(sweeper *s, const int64_t *group, pt_error *err) {
 }
 
 static bool check_only_tiles(const pt_array *array, const pt_request *listing, pt_error *err) {
-    const char *keys = (const char *)listing->data;
     int64_t group[PT_MAX_DIMS];
-    for (const char *key = keys; key < keys + listing->moved; key += strlen(key) + 1) {
+    for (const char *key = NULL; (key = pt_next_name(listing->data, listing->moved, key));) {
         if (array->format->parse_key(array->node, key, group)) continue;
         pt_error_set(err, PT_E_EXISTS, "it already holds '%s', which is no tile of the new array", key);
         return pt_store_blame(array->store, array->node->path, err);
@@ -76,19 +60,17 @@ static bool refuse_link(const pt_array *array, pt_error *err) {
 static bool sweep_listing(sweeper *s, pt_error *err) {
     const pt_array *array = s->array;
     pt_request listing = {PT_LIST_ALL, .key = array->node->path};
-    s->removals = calloc(1, sizeof *s->removals);
-    bool ok = s->removals ? pt_run_requests(s->engine, array->store, &listing, 1, err) : pt_fail_memory(err);
+    bool ok = pt_run_requests(s->engine, array->store, &listing, 1, err);
     ok = ok && (!listing.past_link || refuse_link(array, err)) &&
          (!s->everything || check_only_tiles(array, &listing, err));
-    for (int64_t at = 0; ok && at < listing.moved;) {
-        const char *key = (const char *)listing.data + at;
-        at += (int64_t)strlen(key) + 1;
+    for (const char *key = NULL; ok && (key = pt_next_name(listing.data, listing.moved, key));) {
         int64_t group[PT_MAX_DIMS];
         if (array->format->parse_key(array->node, key, group)) ok = sweep_group(s, group, err);
     }
-    ok = ok && flush_removals(s, err);
+    pt_own_source own = pt_source_alone(s->engine, array->store);
+    ok = ok && pt_remove_keys(&own.source, &s->outside, 0, 1, err);
     free(listing.data);
-    free(s->removals);
+    free(s->outside.bytes);
     return ok;
 }
 

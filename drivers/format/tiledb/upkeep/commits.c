@@ -53,7 +53,7 @@ static bool has_spare_lines(const pt_tdb_folder *folder) {
 
 static bool remove_counted(pt_keeper *keeper, pt_buffer *keys, int64_t *removed, pt_error *err) {
     for (const char *key = NULL; (key = pt_next_name(keys->bytes, keys->size, key));) ++*removed;
-    return pt_tdb_remove(keeper, keys, 0, 1, err);
+    return pt_remove_keys(keeper->source, keys, 0, 1, err);
 }
 
 /* Once no .con names a fragment that is not committed, no .ign is needed; and once those are gone, no marker. */

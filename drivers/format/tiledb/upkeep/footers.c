@@ -145,7 +145,7 @@ bool pt_tdb_vacuum_footers(pt_keeper *keeper, pt_error *err) {
     }
     free(c.best);
     if (removed) pt_tdb_say(keeper, "fragment_meta: removed %" PRId64, removed);
-    if (!ok || !pt_tdb_remove(keeper, &keys, 0, 1, err)) return false;
+    if (!ok || !pt_remove_keys(keeper->source, &keys, 0, 1, err)) return false;
     if (removed && removed == count && !keeper->store->part_size) pt_tdb_doom(&keys, "__fragment_meta");
-    return pt_tdb_remove(keeper, &keys, 0, 1, err);
+    return pt_remove_keys(keeper->source, &keys, 0, 1, err);
 }

@@ -6,8 +6,6 @@
 
 #include "drivers/format/tiledb/internal.h"
 
-enum { REMOVALS_AT_ONCE = 256 };
-
 void pt_tdb_say(pt_keeper *keeper, const char *format, ...) {
     char line[256];
     va_list arguments;
@@ -76,22 +74,4 @@ void pt_tdb_doom_object(pt_buffer *keys, pt_tdb_kind kind, const pt_tdb_name *na
     char key[PT_TDB_KEY_SIZE];
     pt_tdb_object_key(&(pt_tdb_object){*name, .kind = kind}, key);
     pt_tdb_doom(keys, "%s", key);
-}
-
-bool pt_tdb_remove(const pt_keeper *keeper, pt_buffer *keys, int part, int parts, pt_error *err) {
-    pt_request *batch = malloc(REMOVALS_AT_ONCE * sizeof *batch);
-    bool ok = (batch && !keys->failed) || pt_fail_memory(err);
-    int count = 0;
-    int64_t seen = 0;
-    for (const char *key = NULL; ok && (key = pt_next_name(keys->bytes, keys->size, key));) {
-        if (seen++ % parts != part) continue;
-        batch[count++] = (pt_request){PT_REMOVE, .key = key};
-        if (count == REMOVALS_AT_ONCE) ok = keeper->source->run_alone(keeper->source, batch, count, err);
-        count %= REMOVALS_AT_ONCE;
-    }
-    ok = ok && keeper->source->run_alone(keeper->source, batch, count, err);
-    free(batch);
-    free(keys->bytes);
-    *keys = (pt_buffer){0};
-    return ok;
 }

@@ -4,6 +4,7 @@
 #define PT_TILEDB_KEEPER_H
 
 #include "drivers/format/keeping.h"
+#include "drivers/format/removal.h"
 #include "drivers/format/tiledb/folder.h"
 
 /* What merge.c has planned. */
@@ -43,7 +44,6 @@ PT_MUST_USE bool pt_tdb_store_list(const pt_keeper *keeper, pt_tdb_kind kind, co
 /* Keys to remove follow each other as in a listing. */
 void pt_tdb_doom(pt_buffer *keys, const char *format, ...) PT_PRINTF(2, 3);
 void pt_tdb_doom_object(pt_buffer *keys, pt_tdb_kind kind, const pt_tdb_name *name);
-PT_MUST_USE bool pt_tdb_remove(const pt_keeper *keeper, pt_buffer *keys, int part, int parts, pt_error *err);
 
 /* strays.c */
 

@@ -45,7 +45,6 @@ const pt_keeping pt_tdb_keeping = {
     .free = free_keeper,
     .say = pt_tdb_say,
     .report = report_of,
-    .remove = pt_tdb_remove,
     .look = look,
     .consolidate = {[PT_MODE_FRAGMENT_META] = pt_tdb_consolidate_footers,
                     [PT_MODE_COMMITS] = pt_tdb_consolidate_commits,

@@ -96,7 +96,7 @@ bool pt_tdb_vacuum_metadata(pt_keeper *keeper, pt_error *err) {
         removed++;
     }
     if (removed) pt_tdb_say(keeper, "array_meta: removed %" PRId64, removed);
-    if (!pt_tdb_remove(keeper, &keys, 0, 1, err)) return false;
+    if (!pt_remove_keys(keeper->source, &keys, 0, 1, err)) return false;
     pt_tdb_doom_lists(keeper, PT_TDB_METADATA_REPLACED, &keys);
-    return pt_tdb_remove(keeper, &keys, 0, 1, err);
+    return pt_remove_keys(keeper->source, &keys, 0, 1, err);
 }

@@ -57,7 +57,7 @@ bool pt_tdb_retire_fragments(pt_keeper *keeper, int64_t older_than, pt_remains *
     if (names.size) qsort(names.bytes, (size_t)count_names(&names), sizeof(pt_tdb_name), pt_tdb_name_compare);
     ok = ok && pt_tdb_find_remains(keeper, &names, remains, err) &&
          (!bundled.size || pt_tdb_store_list(keeper, PT_TDB_IGNORED, NULL, &bundled, err)) &&
-         pt_tdb_remove(keeper, &markers, 0, 1, err);
+         pt_remove_keys(keeper->source, &markers, 0, 1, err);
     free(names.bytes);
     free(bundled.bytes);
     free(markers.bytes);
