@@ -67,6 +67,31 @@ bool pt_array_decode(const pt_array *array, const int64_t *tile, pt_bytes stored
     return pt_coder_decode(coder, &applied, node->type, count, stored, cells, err) || pt_array_blame(array, tile, err);
 }
 
+void pt_array_need_encode(const pt_array *array, pt_coder_needs *needs) {
+    const pt_node *node = array->node;
+    if (!array->format->layering) pt_coder_need_encode(needs, &node->chain, node->type, pt_array_tile_size(array));
+    needs->encode = pt_max(needs->encode, node->decoder.needs.encode);
+    needs->encode_library = pt_max(needs->encode_library, node->decoder.needs.encode_library);
+}
+
+void pt_array_encode_begin(const pt_array *array, const int64_t *tile, pt_coder *coder, uint8_t *stored,
+                           pt_cells *cells) {
+    const pt_node *node = array->node;
+    if (array->format->layering)
+        array->format->layering->begin(node, tile, coder, stored, cells);
+    else
+        pt_coder_begin(coder, &node->chain, node->type, pt_grid_tile_layout(&node->grid, tile, NULL), stored, cells);
+}
+
+bool pt_array_encode_finish(const pt_array *array, const int64_t *tile, pt_coder *coder, uint8_t *stored, int64_t *size,
+                            pt_error *err) {
+    const pt_node *node = array->node;
+    int64_t count = pt_grid_tile_layout(&node->grid, tile, NULL);
+    bool ok = array->format->layering ? array->format->layering->finish(node, tile, coder, stored, size, err)
+                                      : pt_coder_finish(coder, &node->chain, node->type, count, stored, size, err);
+    return ok || pt_array_blame(array, tile, err);
+}
+
 void pt_array_region(const pt_array *array, const int64_t *tile, const pt_cells *cells, const pt_box *box,
                      pt_region *region) {
     region->cells = *cells;

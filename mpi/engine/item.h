@@ -56,6 +56,11 @@ static inline bool pt_array_varies(const pt_array *array) {
     return array->node->searched || array->format->layering;
 }
 
+/* Whether a tile of nothing but the fill value is stored as an absent one. */
+static inline bool pt_array_omits_fill(const pt_array *array) {
+    return !array->format->one_object && !array->format->layering;
+}
+
 static inline bool pt_array_prepare(const pt_array *array, pt_error *err) {
     return !array->preparation.run || array->preparation.run(array->preparation.owner, err);
 }
@@ -81,6 +86,13 @@ bool pt_array_blame(const pt_array *array, const int64_t *tile, pt_error *err);
 /* Decodes a tile, or gives the fill value for one whose size is PT_ABSENT. */
 PT_MUST_USE bool pt_array_decode(const pt_array *array, const int64_t *tile, pt_bytes stored, unsigned variant,
                                  pt_coder *coder, pt_cells *cells, pt_error *err);
+
+/* As pt_coder_need_encode, pt_coder_begin and pt_coder_finish, in the way of the array's format. */
+void pt_array_need_encode(const pt_array *array, pt_coder_needs *needs);
+void pt_array_encode_begin(const pt_array *array, const int64_t *tile, pt_coder *coder, uint8_t *stored,
+                           pt_cells *cells);
+PT_MUST_USE bool pt_array_encode_finish(const pt_array *array, const int64_t *tile, pt_coder *coder, uint8_t *stored,
+                                        int64_t *size, pt_error *err);
 
 /* A box of the view's cells in one of the array's tiles. */
 void pt_array_region(const pt_array *array, const int64_t *tile, const pt_cells *cells, const pt_box *box,

@@ -1,6 +1,9 @@
 #include "mpi/engine/sink.h"
 
 #include "mpi/engine/packer.h"
+#include "mpi/engine/packing.h"
+#include "mpi/engine/parted.h"
+#include "mpi/engine/requests.h"
 
 int64_t pt_group_cost(const pt_array *array) {
     if (!pt_array_has_leaders(array)) return 0;
@@ -17,6 +20,36 @@ pt_group_job *pt_group_admit(pt_flow *flow, const pt_array *array, const int64_t
     memcpy(group->key, key, sizeof key);
     pt_job_hold(&group->job, tiles);
     return group;
+}
+
+int64_t pt_sink_cost(const pt_array *array) {
+    return pt_group_cost(array) + pt_stripes_cost(array);
+}
+
+int64_t pt_sink_least(const pt_engine *engine, const pt_array *array) {
+    return array->packing ? pt_pack_least(engine, array) : 0;
+}
+
+bool pt_sink_reserve(pt_sink_room *room, const pt_schedule *schedule, pt_flow *flow) {
+    const pt_task *task = pt_schedule_peek(schedule);
+    if (!task || (schedule->next && task->item != task[-1].item && !room->pieces->extent.size))
+        pt_stripes_close(&room->stripe);
+    if (!task) return true;
+    const pt_array *array = &schedule->items[task->item].array;
+    if (task->kind != PT_TASK_GROUP)
+        return pt_stripes_admit(flow, &room->stripe, array, task, schedule->engine->team.rank, room->pieces);
+    int64_t tile[PT_MAX_DIMS];
+    pt_grid_numbered_tile(&array->node->grid, task->tile, tile);
+    room->group = pt_group_admit(flow, array, tile, task->parts);
+    return room->group;
+}
+
+void pt_sink_open(pt_sink *sink, pt_sink_room *room, const pt_schedule *schedule, const pt_task *task) {
+    bool leads = task->leader == schedule->engine->team.rank;
+    if (leads && pt_array_has_leaders(&schedule->items[task->item].array)) sink->group = room->group;
+    sink->packer = schedule->packer;
+    memcpy(sink->pieces, room->pieces, sizeof room->pieces);
+    memset(room->pieces, 0, sizeof room->pieces);
 }
 
 static bool store_alone(pt_sink *sink, const pt_array *array, const int64_t *tile, pt_error *err) {
@@ -68,4 +101,46 @@ void pt_sink_stored(pt_sink *sink) {
 void pt_sink_discard(pt_sink *sink, const pt_array *array) {
     pt_upload *upload = sink->io.errand.request.upload;
     if (!sink->group && upload) array->store->ops->upload_free(upload);
+}
+
+static bool stores_any(const pt_schedule *schedule, int item) {
+    int rank = schedule->engine->team.rank;
+    const pt_task *tasks = schedule->tasks.entries;
+    for (int64_t i = 0; i < schedule->tasks.count; i++)
+        if (schedule->items->array.packing
+                ? tasks[i].leader == rank
+                : tasks[i].item == item && (tasks[i].owner == rank || tasks[i].leader == rank))
+            return true;
+    return false;
+}
+
+/* Other nodes may read a shared object's tiles next. */
+static bool sync_shared(const pt_schedule *schedule, pt_error *err) {
+    bool ok = true, any = false;
+    for (int i = 0; i < schedule->count; i++) {
+        const pt_array *array = &schedule->items[i].array;
+        if (array->parted) pt_parted_share(schedule->engine, array->parted);
+        if (!(array->format->one_object || array->packing) || array->store->part_size || (array->packing && i > 0))
+            continue;
+        any = true;
+        char key[PT_MAX_KEY];
+        if (!array->packing) pt_array_key(array, (int64_t[PT_MAX_DIMS]){0}, key);
+        pt_request request = {PT_SYNC, .key = array->packing ? array->packing->key : key};
+        ok = ok && pt_run_requests(schedule->engine, array->store, &request, stores_any(schedule, i), err);
+    }
+    return !any || pt_team_agree(&schedule->engine->team, ok, err);
+}
+
+/* About what this rank's first parts take, for a store that makes a write wait before it can start. */
+static int64_t first_bytes(const pt_schedule *schedule) {
+    const pt_array *array = &schedule->items->array;
+    if (!array->store->part_size) return 0;
+    return pt_min(array->store->write_behind,
+                  schedule->items->layout->held_cells * pt_type_size(array->node->type) / 2);
+}
+
+bool pt_sink_run(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit, pt_error *err) {
+    pt_pool_expect(&schedule->engine->pool, first_bytes(schedule));
+    return (schedule->items->array.packing ? pt_pack : pt_schedule_run)(schedule, needs, admit, err) &&
+           sync_shared(schedule, err);
 }

@@ -36,6 +36,27 @@ int64_t pt_group_cost(const pt_array *array);
 /* For pt_admit. NULL where it has to wait. */
 pt_group_job *pt_group_admit(pt_flow *flow, const pt_array *array, const int64_t *first_tile, int64_t tiles);
 
+/* What a rank has reserved in the store's objects for the tiles to come. It starts zeroed. */
+typedef struct {
+    pt_group_job *group; /* the last that it began to lead */
+    pt_stripe *stripe;
+    pt_stripe_piece pieces[2]; /* of the next task */
+} pt_sink_room;
+
+/* The memory that has to be left beside one tile's job, and beside the whole flow. */
+int64_t pt_sink_cost(const pt_array *array);
+int64_t pt_sink_least(const pt_engine *engine, const pt_array *array);
+
+/* Collective. In place of pt_schedule_run, for items that are not packed or are all of one packing. */
+PT_MUST_USE bool pt_sink_run(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit, pt_error *err);
+
+/* For pt_admit: before each task, and after the last. It is all that a PT_TASK_GROUP needs. False where it has to wait.
+ */
+bool pt_sink_reserve(pt_sink_room *room, const pt_schedule *schedule, pt_flow *flow);
+
+/* Once the task's job is admitted: gives its zeroed sink what was reserved. */
+void pt_sink_open(pt_sink *sink, pt_sink_room *room, const pt_schedule *schedule, const pt_task *task);
+
 /* On a tile's owner: stores what belongs in its own stripe, and gives the rest, which is the leader's. */
 pt_bytes pt_sink_keep_head(const pt_sink *sink, pt_bytes stored);
 

@@ -1,19 +1,11 @@
 /* Writing: ranks send their pieces of a split tile to its owner, which assembles and encodes it, and sends it on to
  * the leader of its group. One job plays all the parts that a rank has in a tile. */
-#include "drivers/format/layering.h"
 #include "mpi/engine/operations.h"
-#include "mpi/engine/packer.h"
-#include "mpi/engine/packing.h"
-#include "mpi/engine/parted.h"
-#include "mpi/engine/requests.h"
-#include "mpi/engine/schedule.h"
 #include "mpi/engine/sink.h"
 
 typedef struct {
     pt_schedule schedule;
-    pt_group_job *group; /* the last that this rank began to lead */
-    pt_stripe *stripe;
-    pt_stripe_piece fragments[2]; /* of the next task */
+    pt_sink_room room;
 } writer;
 
 /* Its buffer holds the encoded tile, on an owner or leader, and then the pieces. */
@@ -94,11 +86,7 @@ static bool assemble_and_encode(pt_job *job, pt_coder *coder, pt_error *err) {
     const pt_node *node = array->node;
     int64_t count = pt_grid_tile_layout(&node->grid, base->tile, NULL);
     pt_placing placing = pt_tile_job_placing(base, coder);
-    const pt_layering *layering = array->format->layering;
-    if (layering)
-        layering->begin(node, base->tile, coder, job->buffer, &placing.cells);
-    else
-        pt_coder_begin(coder, &node->chain, node->type, count, job->buffer, &placing.cells);
+    pt_array_encode_begin(array, base->tile, coder, job->buffer, &placing.cells);
     if (!keep_other_cells(base, &placing.cells, count, coder, err)) return false;
     placing.cells.rounding = array->rounding.dropped ? &array->rounding : NULL;
     if (!pt_place_share(&placing, &base->own, NULL, PT_IN_TILE, PT_IN_MEMORY, err)) return false;
@@ -106,13 +94,10 @@ static bool assemble_and_encode(pt_job *job, pt_coder *coder, pt_error *err) {
         if (!pt_place_share(&placing, &partner->share, partner->piece, PT_IN_TILE, PT_IN_PIECE, err)) return false;
 
     self->encoded.size = 0;
-    if (!array->format->one_object && !layering && pt_cells_all_equal(&placing.cells, count, &node->fill)) return true;
+    if (pt_array_omits_fill(array) && pt_cells_all_equal(&placing.cells, count, &node->fill)) return true;
     if (array->summaries.wanted)
         self->sink.summary = pt_summarise_tile(coder->kernels, array, base->tile, &placing.cells);
-    return (layering
-                ? layering->finish(node, base->tile, coder, job->buffer, &self->encoded.size, err)
-                : pt_coder_finish(coder, &node->chain, node->type, count, job->buffer, &self->encoded.size, err)) ||
-           pt_array_blame(array, base->tile, err);
+    return pt_array_encode_finish(array, base->tile, coder, job->buffer, &self->encoded.size, err);
 }
 
 static bool pass_on(pt_job *job, pt_error *err) {
@@ -186,51 +171,37 @@ static void discard(pt_job *job) {
     pt_sink_discard(&self->sink, &self->base.item->array);
 }
 
-static pt_admission admit_group(pt_flow *flow, writer *w, const pt_array *array, const pt_task *task) {
-    int64_t tile[PT_MAX_DIMS];
-    pt_grid_numbered_tile(&array->node->grid, task->tile, tile);
-    w->group = pt_group_admit(flow, array, tile, task->parts);
-    w->schedule.next += w->group != NULL;
-    return w->group ? PT_ADMITTED : PT_NOT_NOW;
-}
-
 static pt_admission admit(pt_flow *flow, void *operation) {
     writer *w = operation;
     const pt_task *task = pt_schedule_peek(&w->schedule);
-    if (!task || (w->schedule.next && task->item != task[-1].item && !w->fragments->extent.size))
-        pt_stripes_close(&w->stripe);
+    if (!pt_sink_reserve(&w->room, &w->schedule, flow)) return PT_NOT_NOW;
     if (!task) return PT_NO_MORE;
+    if (task->kind == PT_TASK_GROUP) {
+        w->schedule.next++;
+        return PT_ADMITTED;
+    }
     const pt_array *array = &w->schedule.items[task->item].array;
-    if (task->kind == PT_TASK_GROUP) return admit_group(flow, w, array, task);
     int rank = w->schedule.engine->team.rank;
-    if (!pt_stripes_admit(flow, &w->stripe, array, task, rank, w->fragments)) return PT_NOT_NOW;
     write_job *self = pt_schedule_admit(&w->schedule, flow, sizeof *self, buffer_size(array, task, rank), NULL);
     if (!self) return PT_NOT_NOW;
-    self->sink.packer = w->schedule.packer;
-    memcpy(self->sink.pieces, w->fragments, sizeof w->fragments);
-    memset(w->fragments, 0, sizeof w->fragments);
+    pt_sink_open(&self->sink, &w->room, &w->schedule, task);
     pt_job *job = &self->base.job;
     job->discard = discard;
     self->encoded = (pt_bytes){job->buffer, encoded_room(array, task, rank)};
     self->pieces = job->buffer + self->encoded.size;
-    if (pt_array_has_leaders(array) && task->leader == rank) self->sink.group = w->group;
     (task->owner == rank ? start_as_owner : start_as_partner)(self);
     return PT_ADMITTED;
 }
 
 static void add_needs(pt_flow_needs *needs, const pt_array *array, const pt_task *task, int rank, bool fetches) {
     pt_job_size size = pt_tile_job_size(task, rank, sizeof(write_job), buffer_size(array, task, rank));
-    int64_t beside = pt_group_cost(array) + pt_stripes_cost(array) + (fetches ? pt_fetch_needs(array, needs) : 0);
+    int64_t beside = pt_sink_cost(array) + (fetches ? pt_fetch_needs(array, needs) : 0);
     needs->jobs = pt_max(needs->jobs, pt_job_cost(size) + beside);
     needs->messages = (int)pt_max(needs->messages, size.messages);
 }
 
 static void add_encoding(pt_flow_needs *needs, const pt_array *array) {
-    const pt_node *node = array->node;
-    if (!array->format->layering)
-        pt_coder_need_encode(&needs->coder, &node->chain, node->type, pt_array_tile_size(array));
-    needs->coder.encode = pt_max(needs->coder.encode, node->decoder.needs.encode);
-    needs->coder.encode_library = pt_max(needs->coder.encode_library, node->decoder.needs.encode_library);
+    pt_array_need_encode(array, &needs->coder);
     needs->read_ahead = pt_max(needs->read_ahead, array->store->write_behind);
 }
 
@@ -239,8 +210,7 @@ int64_t pt_write_least(const pt_engine *engine, const pt_array *array, int parts
     int64_t cells = pt_array_tile_size(array) / pt_type_size(array->node->type);
     add_encoding(&needs, array);
     add_needs(&needs, array, &(pt_task){.leader = 1, .parts = parts, .other_cells = parts > 1 ? cells : 0}, 0, true);
-    int64_t packing = array->packing ? pt_pack_least(engine, array) : 0;
-    return pt_max(pt_flow_least(engine, &needs) + packing, pt_locate_least(engine, array));
+    return pt_max(pt_flow_least(engine, &needs) + pt_sink_least(engine, array), pt_locate_least(engine, array));
 }
 
 static pt_flow_needs needs_of(const pt_schedule *schedule) {
@@ -255,50 +225,12 @@ static pt_flow_needs needs_of(const pt_schedule *schedule) {
     return needs;
 }
 
-static bool stores_any(const pt_schedule *schedule, int item) {
-    int rank = schedule->engine->team.rank;
-    const pt_task *tasks = schedule->tasks.entries;
-    for (int64_t i = 0; i < schedule->tasks.count; i++)
-        if (schedule->items->array.packing
-                ? tasks[i].leader == rank
-                : tasks[i].item == item && (tasks[i].owner == rank || tasks[i].leader == rank))
-            return true;
-    return false;
-}
-
-/* Other nodes may read a shared object's tiles next. */
-static bool sync_shared(const pt_schedule *schedule, pt_error *err) {
-    bool ok = true, any = false;
-    for (int i = 0; i < schedule->count; i++) {
-        const pt_array *array = &schedule->items[i].array;
-        if (array->parted) pt_parted_share(schedule->engine, array->parted);
-        if (!(array->format->one_object || array->packing) || array->store->part_size || (array->packing && i > 0))
-            continue;
-        any = true;
-        char key[PT_MAX_KEY];
-        if (!array->packing) pt_array_key(array, (int64_t[PT_MAX_DIMS]){0}, key);
-        pt_request request = {PT_SYNC, .key = array->packing ? array->packing->key : key};
-        ok = ok && pt_run_requests(schedule->engine, array->store, &request, stores_any(schedule, i), err);
-    }
-    return !any || pt_team_agree(&schedule->engine->team, ok, err);
-}
-
-/* About what this rank's first parts take, for a store that makes a write wait before it can start. */
-static int64_t first_bytes(const pt_schedule *schedule) {
-    const pt_array *array = &schedule->items->array;
-    if (!array->store->part_size) return 0;
-    return pt_min(array->store->write_behind,
-                  schedule->items->layout->held_cells * pt_type_size(array->node->type) / 2);
-}
-
 static bool write_together(pt_engine *engine, const pt_item *items, int count, pt_error *err) {
-    writer w = {.group = NULL};
+    writer w = {.room.group = NULL};
     bool ok = pt_schedule_plan(&w.schedule, engine, items, count, PT_TO_WRITE, err);
     if (ok) {
         pt_flow_needs needs = needs_of(&w.schedule);
-        pt_pool_expect(&engine->pool, first_bytes(&w.schedule));
-        ok = (items->array.packing ? pt_pack : pt_schedule_run)(&w.schedule, &needs, admit, err) &&
-             sync_shared(&w.schedule, err);
+        ok = pt_sink_run(&w.schedule, &needs, admit, err);
     }
     pt_schedule_free(&w.schedule);
     return ok;
