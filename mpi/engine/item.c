@@ -1,5 +1,6 @@
 #include "mpi/engine/item.h"
 
+#include "drivers/format/decode.h"
 #include "drivers/format/layering.h"
 
 void pt_array_view(const pt_array *array, pt_view *view) {
@@ -53,18 +54,12 @@ bool pt_array_blame_variant(const pt_array *array, const int64_t *tile, unsigned
 bool pt_array_decode(const pt_array *array, const int64_t *tile, pt_bytes stored, unsigned variant, pt_coder *coder,
                      pt_cells *cells, pt_error *err) {
     const pt_node *node = array->node;
-    *cells = pt_cells_constant(node->type, &node->fill);
-    if (array->format->layering && (stored.size == PT_ABSENT || variant == PT_FLAT)) {
-        if (stored.size != PT_ABSENT) *cells = (pt_cells){node->type, .data = (uint8_t *)stored.bytes};
-        return true;
-    }
-    if (node->decoder.decode)
-        return node->decoder.decode(node, tile, stored, variant, coder, cells, err) ||
+    if (!array->format->layering || (stored.size != PT_ABSENT && variant != PT_FLAT))
+        return pt_node_decode(node, tile, stored, variant, coder, cells, err) ||
                pt_array_blame_variant(array, tile, variant, err);
-    if (stored.size == PT_ABSENT) return true;
-    pt_chain applied = pt_chain_without(&node->chain, variant);
-    int64_t count = pt_grid_tile_layout(&node->grid, tile, NULL);
-    return pt_coder_decode(coder, &applied, node->type, count, stored, cells, err) || pt_array_blame(array, tile, err);
+    *cells = stored.size == PT_ABSENT ? pt_cells_constant(node->type, &node->fill)
+                                      : (pt_cells){node->type, .data = (uint8_t *)stored.bytes};
+    return true;
 }
 
 void pt_array_need_encode(const pt_array *array, pt_coder_needs *needs) {

@@ -70,9 +70,6 @@ PT_MUST_USE bool pt_part_find(const pt_part *part, pt_source *source, const int6
 /* All its cells, in row-major order, or its text. Free them on failure too. */
 PT_MUST_USE bool pt_part_read(const pt_part *part, pt_source *source, pt_texts *cells, pt_error *err);
 
-/* On any rank: a member's array as the engine would decode it. */
-pt_decoder pt_member_decoder(const pt_node *array);
-
 /* units.c */
 bool pt_units_same(const char *a, const char *b);
 

@@ -3,19 +3,17 @@
 #include <stdlib.h>
 
 #include "drivers/format/archive/internal.h"
+#include "drivers/format/decode.h"
 #include "drivers/format/hdf5/hdf5.h"
 #include "drivers/format/netcdf3/netcdf3.h"
 
-enum { TILES_AT_ONCE = 256 };
-
-#define BYTES_AT_ONCE (8 * PT_MIB)
 #define MOST_READ PT_GIB
 
 /* To its format, a member is the root of a store. Both formats only get ranges, into memory of their own. */
 typedef struct {
     pt_source source;
     pt_source *parent;
-    const pt_member *member;
+    pt_member *member;
     pt_store store;
 } member_source;
 
@@ -81,7 +79,7 @@ static void wake(pt_member *member) {
     member->awake = true;
 }
 
-static pt_source *source_of(member_source *self, const pt_member *member, pt_source *parent) {
+static pt_source *source_of(member_source *self, pt_member *member, pt_source *parent) {
     *self = (member_source){
         {&self->store, parent->at, run, parent->leads, run_alone, share}, parent, member, *parent->store};
     self->store.name = member->name;
@@ -124,24 +122,22 @@ bool pt_member_open(pt_archive *archive, pt_source *source, const char *key, con
 }
 
 /* Another file under the same name may be packed in another way. In a bucket each get of a tile checks this. */
-static bool check_unchanged(const pt_part *part, pt_source *own, pt_error *err) {
+static bool check_unchanged(const pt_node *array, pt_source *own, pt_error *err) {
     uint8_t byte;
     pt_request probe = {PT_GET, "", .size = 1, .data = &byte};
     if (own->store->part_size) return true;
     if (!run_alone(own, &probe, 1, err) || !pt_request_check(own->store, &probe, err)) return false;
-    return (probe.found && probe.version == part->node->version) ||
+    return (probe.found && probe.version == array->version) ||
            pt_fail(err, PT_E_CONFLICT, "%s was changed or removed after it was opened; open it again",
-                   part->member->name);
+                   own->store->name);
 }
 
-bool pt_part_find(const pt_part *part, pt_source *source, const int64_t *tiles, pt_found *found, int count,
-                  pt_error *err) {
-    const pt_format *format = part->member->format;
-    const pt_node *array = part->node;
-    member_source own;
-    source = source_of(&own, part->member, source);
-    wake(part->member);
-    bool ok = check_unchanged(part, source, err) &&
+static bool find(const pt_node *array, pt_source *source, const int64_t *tiles, pt_found *found, int count,
+                 pt_error *err) {
+    pt_member *member = ((member_source *)source)->member;
+    const pt_format *format = member->format;
+    wake(member);
+    bool ok = check_unchanged(array, source, err) &&
               (!array->searched || format->find(array, source, tiles, found, count, err));
     for (int i = 0; ok && i < count; i++) {
         found[i].version = array->version;
@@ -154,119 +150,25 @@ bool pt_part_find(const pt_part *part, pt_source *source, const int64_t *tiles, 
     return ok;
 }
 
-static bool decode_chain(const pt_node *array, const int64_t *tile, pt_bytes stored, unsigned variant, pt_coder *coder,
-                         pt_cells *cells, pt_error *err) {
-    *cells = pt_cells_constant(array->type, &array->fill);
-    if (stored.size == PT_ABSENT) return true;
-    pt_chain applied = pt_chain_without(&array->chain, variant);
-    int64_t count = pt_grid_tile_layout(&array->grid, tile, NULL);
-    return pt_coder_decode(coder, &applied, array->type, count, stored, cells, err);
-}
-
-pt_decoder pt_member_decoder(const pt_node *array) {
-    if (array->decoder.decode) return array->decoder;
-    int64_t size = pt_grid_tile_layout(&array->grid, (int64_t[PT_MAX_DIMS]){0}, NULL) * pt_type_size(array->type);
-    pt_decoder decoder = {decode_chain, .bound = pt_chain_bound(&array->chain, size)};
-    pt_coder_need_decode(&decoder.needs, &array->chain, array->type, size);
-    return decoder;
-}
-
-typedef struct {
-    const pt_part *part;
-    pt_source *source;
-    pt_decoder decoder;
-    pt_coder coder;
-    uint8_t *stored;
-    pt_region whole;
-    int64_t tiles[TILES_AT_ONCE];
-    pt_found found[TILES_AT_ONCE];
-    pt_request gets[TILES_AT_ONCE];
-} reader;
-
-static bool place_tile(reader *r, int i, pt_bytes stored, pt_error *err) {
-    const pt_node *array = r->part->node;
-    int64_t tile[PT_MAX_DIMS];
-    pt_box tiles, box;
-    pt_region source = {0}, target = r->whole;
-    pt_grid_numbered_tile(&array->grid, r->tiles[i], tile);
-    pt_grid_tile_layout(&array->grid, tile, source.stride);
-    pt_box_unit(&tiles, array->grid.ndim, tile);
-    pt_grid_cells(&array->grid, &tiles, &box);
-    for (int d = 0; d < box.ndim; d++) target.offset += box.low[d] * target.stride[d];
-    return (r->decoder.decode(array, tile, stored, r->found[i].variant, &r->coder, &source.cells, err) &&
-            pt_region_copy(r->coder.kernels, &target, &source, &box, err)) ||
-           pt_fail_in(err, "%s/%s", r->part->member->name, array->path);
-}
-
-static bool read_tiles(reader *r, int64_t first, int count, pt_error *err) {
-    const pt_part *part = r->part;
-    for (int i = 0; i < count; i++) r->tiles[i] = first + i;
-    if (!pt_part_find(part, r->source, r->tiles, r->found, count, err)) return false;
-    int gets = 0;
-    bool sound = true;
-    for (int i = 0; i < count; i++) {
-        pt_extent extent = r->found[i].extent;
-        if (extent.size == PT_ABSENT) continue;
-        sound = sound && extent.size > 0 && extent.size <= r->decoder.bound;
-        r->gets[gets++] = (pt_request){PT_GET,
-                                       "",
-                                       .offset = extent.offset,
-                                       .size = extent.size,
-                                       .data = r->stored + i * r->decoder.bound,
-                                       .version = r->found[i].version};
-    }
+bool pt_part_find(const pt_part *part, pt_source *source, const int64_t *tiles, pt_found *found, int count,
+                  pt_error *err) {
     member_source own;
-    if (sound && !run_alone(source_of(&own, part->member, r->source), r->gets, gets, err)) return false;
-    for (int i = 0; sound && i < gets; i++) {
-        if (!pt_request_check(&own.store, &r->gets[i], err)) return false;
-        sound = r->gets[i].moved == r->gets[i].size;
-    }
-    if (!sound)
-        return pt_fail(err, PT_E_DAMAGED, "%s/%s: it is damaged or cut short", part->member->name, part->node->path);
-    for (int i = 0; i < count; i++)
-        if (!place_tile(r, i, (pt_bytes){r->stored + i * r->decoder.bound, r->found[i].extent.size}, err)) return false;
-    return true;
-}
-
-static bool read_numbers(const pt_part *part, pt_source *source, uint8_t *cells, pt_error *err) {
-    const pt_grid *grid = &part->node->grid;
-    reader *r = calloc(1, sizeof *r);
-    if (!r) return pt_fail_memory(err);
-    r->part = part;
-    r->source = source;
-    r->decoder = pt_member_decoder(part->node);
-    int64_t tiles = 1;
-    for (int d = 0; d < grid->ndim; d++) tiles *= pt_divide_up(grid->shape[d], grid->tile[d]);
-    int64_t most = pt_clamp(BYTES_AT_ONCE / r->decoder.bound, 1, pt_min(tiles, TILES_AT_ONCE));
-    r->stored = malloc((size_t)(most * r->decoder.bound));
-    r->coder.kernels = &pt_portable_kernels;
-    r->coder.decode_scratch = aligned_alloc(64, (size_t)pt_round_up(r->decoder.needs.decode + 1, 64));
-    pt_box all;
-    pt_box_whole(&all, grid->ndim, grid->shape);
-    pt_region_packed(&r->whole, part->node->type, cells, &all);
-    bool ok = (r->stored && r->coder.decode_scratch) || pt_fail_memory(err);
-    for (int64_t first = 0; ok && first < tiles; first += most)
-        ok = read_tiles(r, first, (int)pt_min(most, tiles - first), err);
-    free(r->coder.decode_scratch);
-    pt_coder_clear(&r->coder);
-    free(r->stored);
-    free(r);
-    return ok;
+    return find(part->node, source_of(&own, part->member, source), tiles, found, count, err);
 }
 
 bool pt_part_read(const pt_part *part, pt_source *source, pt_texts *cells, pt_error *err) {
     const pt_node *array = part->node;
+    member_source own;
+    source = source_of(&own, part->member, source);
     *cells = (pt_texts){0};
     if (array->text_width) {
-        member_source own;
         wake(part->member);
-        return check_unchanged(part, source_of(&own, part->member, source), err) &&
-               part->member->format->read_texts(array, &own.source, cells, err);
+        return check_unchanged(array, source, err) && part->member->format->read_texts(array, source, cells, err);
     }
     int64_t size = pt_product(array->grid.ndim, array->grid.shape) * pt_type_size(array->type);
     if (size > MOST_READ)
         return pt_fail(err, PT_E_LIMIT, "%s/%s is too large to compare with other files: the limit is 1 GiB",
                        part->member->name, array->path);
     *cells = (pt_texts){malloc((size_t)size + 1), size};
-    return cells->bytes ? !size || read_numbers(part, source, cells->bytes, err) : pt_fail_memory(err);
+    return cells->bytes ? pt_node_read(array, source, find, cells->bytes, err) : pt_fail_memory(err);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/archive/internal.h"
+#include "drivers/format/decode.h"
 
 #define MOST_EDGES ((int64_t)1 << 26)
 
@@ -63,7 +64,7 @@ static bool decode(const pt_node *array, const int64_t *tile, pt_bytes stored, u
     const pt_grid *grid = &array->grid;
     int64_t chunk[PT_MAX_DIMS], inside[PT_MAX_DIMS];
     const pt_part *part = trace(array, tile, chunk, inside);
-    if (!pt_member_decoder(part->node).decode(part->node, chunk, stored, variant, coder, cells, err)) return false;
+    if (!pt_node_decode(part->node, chunk, stored, variant, coder, cells, err)) return false;
     uint8_t *room = coder->decode_scratch + ((const pt_joined *)array->native)->room;
     pt_region source = {.cells = *cells}, target = {0};
     pt_box tiles, box;
@@ -138,7 +139,7 @@ bool pt_joined_lay_out(pt_node *array, pt_error *err) {
     memcpy(decoder->name, first->decoder.name, sizeof decoder->name);
     int64_t unconverted = 0;
     for (const pt_part *part = joined->parts; part < joined->parts + parts_read(joined); part++) {
-        pt_decoder own = pt_member_decoder(part->node);
+        pt_decoder own = pt_node_decoder(part->node);
         decoder->bound = pt_max(decoder->bound, own.bound);
         decoder->needs.decode_library = pt_max(decoder->needs.decode_library, own.needs.decode_library);
         joined->room = pt_max(joined->room, pt_round_up(own.needs.decode, 64));

@@ -5,14 +5,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "drivers/format/decode.h"
 #include "drivers/format/dtype.h"
 #include "drivers/format/netcdf3/header.h"
 
-enum { PADDING = 4, TEXT_REQUESTS = 256 };
+enum { PADDING = 4 };
 
 #define SHORT_GAP (16 * PT_KIB) /* costs less to read than a tile does to handle */
 #define TILE_SPAN PT_MIB
-#define TEXT_ROOM (8 * PT_MIB) /* for the requests in flight */
 #define MOST_TEXT (256 * PT_MIB)
 
 /* The bytes of a tile: `count` runs, a record apart. */
@@ -37,24 +37,15 @@ static tile_runs runs_of(const pt_node *array, const int64_t *tile) {
     return (tile_runs){{offset, (count - 1) * variable->stride + size}, count, size};
 }
 
-/* Of a variable's first tile, than which none is larger. */
-static tile_runs largest_runs(const pt_node *array) {
-    return runs_of(array, (int64_t[PT_MAX_DIMS]){0});
-}
-
-static void gather(const pt_kernels *kernels, const pt_node *array, tile_runs runs, const uint8_t *stored,
-                   uint8_t *cells) {
-    const pt_cdf_variable *variable = array->native;
-    int width = variable->cell_size;
-    for (int64_t i = 0, count = runs.size / width; i < runs.count; i++)
-        kernels->swap(cells + i * runs.size, stored + i * variable->stride, count, width);
-}
-
 static bool decode(const pt_node *array, const int64_t *tile, pt_bytes stored, unsigned variant, pt_coder *coder,
                    pt_cells *cells, pt_error *err) {
     (void)variant, (void)err;
+    const pt_cdf_variable *variable = array->native;
+    tile_runs runs = runs_of(array, tile);
     *cells = (pt_cells){array->type, .data = coder->decode_scratch};
-    gather(coder->kernels, array, runs_of(array, tile), stored.bytes, cells->data);
+    for (int64_t i = 0, count = runs.size / variable->cell_size; i < runs.count; i++)
+        coder->kernels->swap(cells->data + i * runs.size, stored.bytes + i * variable->stride, count,
+                             variable->cell_size);
     return true;
 }
 
@@ -68,7 +59,7 @@ static bool choose_tiles(pt_node *array, pt_error *err) {
     /* The engine lets a request run on to the next of such tiles, where the store makes that worth it. */
     array->searched = true;
     if (grid->tile[0] == 1 || grid->shape[0] == 0) return true;
-    tile_runs runs = largest_runs(array);
+    tile_runs runs = runs_of(array, (int64_t[PT_MAX_DIMS]){0}); /* no tile is larger */
     array->decoder = (pt_decoder){decode, .bound = runs.extent.size, .needs.decode = runs.count * runs.size};
     return true;
 }
@@ -177,52 +168,25 @@ static bool find(const pt_node *array, pt_source *source, const int64_t *tiles, 
     return true;
 }
 
-/* Adds `count` tiles to the texts, through a buffer that has `room` for each. */
-static bool read_tiles(const pt_node *array, pt_source *source, int64_t first, int count, uint8_t *buffer, int64_t room,
-                       pt_texts *texts, pt_error *err) {
-    pt_request *requests = calloc((size_t)count, sizeof *requests);
-    if (!requests) return pt_fail_memory(err);
-    for (int i = 0; i < count; i++) {
-        pt_extent extent = numbered_runs(array, first + i).extent;
-        requests[i] = (pt_request){PT_GET,
-                                   "",
-                                   .offset = extent.offset,
-                                   .size = extent.size,
-                                   .data = buffer + i * room,
-                                   .version = source->store->part_size ? array->version : 0};
-    }
-    bool ok = source->run_alone(source, requests, count, err);
-    for (int i = 0; ok && i < count; i++) {
-        ok = pt_request_check(source->store, &requests[i], err);
-        if (ok && (!requests[i].found || requests[i].moved < requests[i].size)) {
-            pt_error_set(err, PT_E_DAMAGED, "the file was cut short or removed after it was opened");
-            ok = pt_store_blame(source->store, "", err);
-        }
-        tile_runs runs = numbered_runs(array, first + i);
-        if (ok) gather(&pt_portable_kernels, array, runs, requests[i].data, texts->bytes + texts->size);
-        texts->size += runs.count * runs.size;
-    }
-    free(requests);
+/* Only a bucket's gets insist on the version, since a file may have gained records since the open. */
+static bool find_text(const pt_node *array, pt_source *source, const int64_t *tiles, pt_found *found, int count,
+                      pt_error *err) {
+    bool ok = find(array, source, tiles, found, count, err);
+    for (int i = 0; !source->store->part_size && i < count; i++) found[i].version = 0;
     return ok;
 }
 
 static bool read_texts(const pt_node *array, pt_source *source, pt_texts *texts, pt_error *err) {
     const pt_grid *grid = &array->grid;
-    int64_t size = pt_product(grid->ndim, grid->shape), tiles = 1;
+    int64_t size = pt_product(grid->ndim, grid->shape);
     if (size > MOST_TEXT) {
         pt_error_set(err, PT_E_LIMIT, "its text is longer than the limit of %s", pt_phrase_size(MOST_TEXT).text);
         return pt_store_blame(source->store, array->path, err);
     }
-    for (int d = 0; d < grid->ndim; d++) tiles *= pt_divide_up(grid->shape[d], grid->tile[d]);
-    int64_t room = size ? largest_runs(array).extent.size : 1;
-    int64_t most = pt_clamp(TEXT_ROOM / room, 1, pt_min(tiles, TEXT_REQUESTS));
-    uint8_t *buffer = malloc((size_t)(most * room));
-    *texts = (pt_texts){.bytes = malloc((size_t)size + 1)};
-    bool ok = (buffer && texts->bytes) || pt_fail_memory(err);
-    for (int64_t first = 0; ok && first < tiles; first += most)
-        ok = read_tiles(array, source, first, (int)pt_min(most, tiles - first), buffer, room, texts, err);
-    free(buffer);
-    if (ok) return true;
+    pt_node bytes = *array;
+    bytes.type = PT_U8;
+    *texts = (pt_texts){malloc((size_t)size + 1), size};
+    if (texts->bytes ? pt_node_read(&bytes, source, find_text, texts->bytes, err) : pt_fail_memory(err)) return true;
     free(texts->bytes);
     *texts = (pt_texts){0};
     return false;
