@@ -7,7 +7,6 @@
 
 #include "lib/base/limits.h"
 #include "lib/base/numbers.h"
-#include "lib/table/print.h"
 
 enum { DEEPEST = 128 };
 
@@ -72,17 +71,13 @@ bool pt_json_parse(const char *text, int64_t size, json_object **value, pt_error
         text += 3;
         size -= 3;
     }
-    if (!pt_json_is_utf8(text, size)) return pt_fail(err, PT_E_DAMAGED, "invalid JSON: the text is not UTF-8");
+    if (!pt_is_utf8(text, size)) return pt_fail(err, PT_E_DAMAGED, "invalid JSON: the text is not UTF-8");
     char *copy = widen_integers(text, &size);
     json_tokener *tokener = json_tokener_new_ex(DEEPEST);
     bool ok = copy && tokener ? tokenise(tokener, copy, size, value, err) : pt_fail_memory(err);
     if (tokener) json_tokener_free(tokener);
     free(copy);
     return ok;
-}
-
-bool pt_json_is_utf8(const char *text, int64_t size) {
-    return pt_is_utf8((const uint8_t *)text, size);
 }
 
 const char *pt_json_text(json_object *value, bool pretty) {
@@ -224,6 +219,11 @@ bool pt_json_put(json_object *object, const char *key, json_object *value) {
     if (object && value && json_object_object_add(object, key, value) == 0) return true;
     json_object_put(value);
     return false;
+}
+
+bool pt_json_put_text(json_object *object, const char *key, const char *text) {
+    if (text) return pt_json_put(object, key, json_object_new_string(text));
+    return object && json_object_object_add(object, key, NULL) == 0;
 }
 
 bool pt_json_push(json_object *list, json_object *value) {

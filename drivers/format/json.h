@@ -5,6 +5,7 @@
 #include <json-c/json.h>
 
 #include "lib/base/type.h"
+#include "lib/base/utf8.h"
 
 /* Takes NaN and Infinity, as Python writes them. JSON's null gives NULL. Malformed text is PT_E_DAMAGED. */
 PT_MUST_USE bool pt_json_parse(const char *text, int64_t size, json_object **value, pt_error *err);
@@ -43,12 +44,12 @@ bool pt_json_same(json_object *a, json_object *b);
 /* A new object that shares the members of `object`, which may be NULL; NULL when out of memory. */
 json_object *pt_json_share_members(json_object *object);
 
-/* JSON can hold no other text. */
-bool pt_json_is_utf8(const char *text, int64_t size);
-
 /* Each takes over `value` or releases it, and is false where either is NULL: so a failed allocation anywhere in
  * a nested expression shows at its end. */
 PT_MUST_USE bool pt_json_put(json_object *object, const char *key, json_object *value);
 PT_MUST_USE bool pt_json_push(json_object *list, json_object *value);
+
+/* A string, or for NULL JSON's null. */
+PT_MUST_USE bool pt_json_put_text(json_object *object, const char *key, const char *text);
 
 #endif

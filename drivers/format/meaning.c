@@ -79,17 +79,13 @@ bool pt_conventions_apply(const pt_node *array, pt_reduction *reduction, pt_erro
     return ok;
 }
 
-static bool put_text(json_object *attributes, const char *key, const char *text) {
-    return pt_json_put(attributes, key, json_object_new_string(text));
-}
-
 bool pt_conventions_describe_time(json_object *attributes, const char *format) {
     char letter = format[2], units[60];
     const char *part = letter == 'm' ? "milli" : letter == 'u' ? "micro" : letter == 'n' ? "nano" : "";
     bool is_point = format[1] == 'd' || format[1] == 's';
     snprintf(units, sizeof units, "%s%s%s", part, letter == 'D' ? "days" : "seconds",
              is_point ? " since 1970-01-01" : "");
-    return put_text(attributes, "units", units) &&
-           (!is_point || put_text(attributes, "calendar", "proleptic_gregorian")) &&
-           (format[1] != 's' || !format[3] || !format[4] || put_text(attributes, "time_zone", format + 4));
+    return pt_json_put_text(attributes, "units", units) &&
+           (!is_point || pt_json_put_text(attributes, "calendar", "proleptic_gregorian")) &&
+           (format[1] != 's' || !format[3] || !format[4] || pt_json_put_text(attributes, "time_zone", format + 4));
 }

@@ -69,6 +69,14 @@ char *pt_text_unescape(char *to, const char *from) {
     return to;
 }
 
+int pt_path_join(char *path, size_t capacity, const char *folder, const char *name) {
+    return snprintf(path, capacity, "%s%s%s", folder, *folder && *name && strcmp(folder, "/") ? "/" : "", name);
+}
+
+bool pt_path_is_inside(const char *path, const char *folder, size_t length) {
+    return !length || (!strncmp(path, folder, length) && (path[length] == '/' || !path[length]));
+}
+
 uint64_t pt_digest(uint64_t digest, const void *bytes, size_t size) {
     return size ? crc64_ecma_refl(digest, bytes, size) : digest;
 }

@@ -1,4 +1,4 @@
-/* Text for messages and options. */
+/* Text for messages, options and paths. */
 #ifndef PT_TEXT_H
 #define PT_TEXT_H
 
@@ -29,6 +29,12 @@ PT_MUST_USE bool pt_text_integer(const char **cursor, int64_t *value);
 
 /* Copies text with its %XX decoded, in place if wanted. Returns what follows the copy's zero byte. */
 char *pt_text_unescape(char *to, const char *from);
+
+/* A name in a folder, cut to fit. Either may be "". Returns the length that it has uncut. */
+int pt_path_join(char *path, size_t capacity, const char *folder, const char *name);
+
+/* Whether a path is the folder of the first `length` bytes of `folder`, or lies below it. All lie in that of none. */
+bool pt_path_is_inside(const char *path, const char *folder, size_t length);
 
 /* Continues a digest (start from 0) by which ranks compare their arguments. NULL text is allowed. */
 uint64_t pt_digest(uint64_t digest, const void *bytes, size_t size);

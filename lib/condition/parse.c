@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "lib/base/utf8.h"
 #include "lib/condition/condition.h"
 
 enum { SHOWN = 40 }; /* bytes on each side of a place */
@@ -74,17 +75,13 @@ static bool is_in_name(const char *at) {
     return is_letter(*at) || is_digit(*at) || *at == '.' || (*at == '/' && at[1] != '=');
 }
 
-static bool is_tail_byte(char c) {
-    return (c & 0xc0) == 0x80;
-}
-
 /* Puts the text around a place before the error, on one line. */
 static bool point_at(const parser *p, const char *place) {
     const char *first = place - pt_min(SHOWN, place - p->text), *end = place + strnlen(place, SHOWN);
-    while (first < place && is_tail_byte(*first)) first++;
-    while (end > place && is_tail_byte(*end)) end--;
+    while (first < place && pt_utf8_continues(*first)) first++;
+    while (end > place && pt_utf8_continues(*end)) end--;
     int column = 1;
-    for (const char *at = p->text; at < place; at++) column += !is_tail_byte(*at);
+    for (const char *at = p->text; at < place; at++) column += !pt_utf8_continues(*at);
     pt_error_prefix(p->err, "the condition, at column %d of \"%s%.*s[here]%.*s%s\"", column,
                     first > p->text ? "..." : "", (int)(place - first), first, (int)(end - place), place,
                     *end ? "..." : "");

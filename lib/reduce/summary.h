@@ -11,6 +11,11 @@ typedef union {
     double real;
 } pt_wide;
 
+static inline bool pt_wide_at_most(pt_wide a, pt_wide b, pt_type type) {
+    char kind = pt_type_kind(type);
+    return kind == 'f' ? a.real <= b.real : kind == 'i' ? a.whole <= b.whole : a.natural <= b.natural;
+}
+
 typedef enum {
     PT_SUMMARY_NONE,
     PT_SUMMARY_BOUNDS, /* present cells lie from `least` to `most`; the counts only tell which kinds there may be */

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "lib/base/utf8.h"
 #include "lib/strings/kernels.h"
 #include "lib/strings/pattern.h"
 #include "lib/strings/search.h"
-#include "lib/table/print.h"
 
 #if PT_HAVE_PCRE2
 #define LEAST_STACK (256 * PT_KIB)

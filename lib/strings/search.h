@@ -2,6 +2,7 @@
 #ifndef PT_STRINGS_SEARCH_H
 #define PT_STRINGS_SEARCH_H
 
+#include "lib/base/utf8.h"
 #include "lib/strings/strings.h"
 
 enum { PT_SEARCH_SLACK = 4 };
@@ -21,9 +22,5 @@ void pt_needle_free(pt_needle *needle);
 /* Lists the occurrences that lie in `text` and start before `starts`, and then UINT32_MAX. `found` has room for
  * `starts` + PT_SEARCH_SLACK. */
 void pt_needle_find(const pt_needle *needle, pt_string text, int64_t starts, uint32_t *found);
-
-static inline bool pt_utf8_continues(uint8_t byte) {
-    return (byte & 0xC0) == 0x80;
-}
 
 #endif

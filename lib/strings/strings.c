@@ -1,10 +1,10 @@
 /* Brings an Arrow column into rows for the kernels, and makes an Arrow column of their output. */
 #include <stdlib.h>
 
+#include "lib/base/utf8.h"
 #include "lib/strings/kernels.h"
 #include "lib/strings/search.h"
 #include "lib/table/intake.h"
-#include "lib/table/print.h"
 
 /* The parts of a column of views. */
 typedef struct {

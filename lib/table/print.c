@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "lib/base/numbers.h"
+#include "lib/base/utf8.h"
 
 /* The unit of a time, timestamp or duration, as its digits after the point. */
 static int unit_digits(const char *format) {
@@ -72,7 +73,7 @@ pt_phrase pt_field_describe(const pt_field *field) {
     describe(&phrase, field);
     size_t end = sizeof phrase.text - 4;
     if (strlen(phrase.text) + 1 < sizeof phrase.text) return phrase;
-    while ((phrase.text[end] & 0xc0) == 0x80) end--;
+    while (pt_utf8_continues(phrase.text[end])) end--;
     memcpy(phrase.text + end, "...", 4);
     return phrase;
 }
@@ -83,26 +84,6 @@ bool pt_field_check(const pt_field *field, pt_error *err) {
         return pt_fail(err, PT_E_UNSUPPORTED, "the Arrow type %s is not supported", pt_field_describe(field).text);
     for (int64_t i = 0; i < field->n_children; i++)
         if (!pt_field_check(field->children[i], err)) return false;
-    return true;
-}
-
-bool pt_is_utf8(const uint8_t *bytes, int64_t size) {
-    for (int64_t at = 0; at < size;) {
-        if (size - at >= 8 && !(pt_load64(bytes + at) & 0x8080808080808080U)) {
-            at += 8;
-            continue;
-        }
-        uint32_t code = bytes[at++];
-        if (code < 0x80) continue;
-        int more = code >= 0xf0 ? 3 : code >= 0xe0 ? 2 : 1;
-        if (code < 0xc2 || code > 0xf4 || size - at < more) return false;
-        code &= 0x3fU >> more;
-        for (int i = 0; i < more; i++) {
-            if ((bytes[at] & 0xc0) != 0x80) return false;
-            code = code << 6 | (bytes[at++] & 0x3f);
-        }
-        if (code < (more == 3 ? 0x10000 : more == 2 ? 0x800 : 0) || code > 0x10ffff || code >> 11 == 0x1b) return false;
-    }
     return true;
 }
 

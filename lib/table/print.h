@@ -20,6 +20,4 @@ void pt_print_row(FILE *out, const pt_field *field, const pt_column *column, int
 /* In JSON's quotes. Bytes that are not UTF-8 are taken for Latin-1. */
 void pt_print_string(FILE *out, const uint8_t *bytes, int64_t size);
 
-bool pt_is_utf8(const uint8_t *bytes, int64_t size);
-
 #endif

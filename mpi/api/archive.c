@@ -318,18 +318,17 @@ bool pt_open_archive(pantile_dataset *dataset, const char *uri, pt_error *err) {
 static const char *file_of(const pantile_dataset *archive, int index, char name[PATH_MAX]) {
     if (archive->format == &pt_archive_format) return pt_archive_file(&archive->catalog, index);
     const char *key = archive->format->file(&archive->catalog, index);
-    if (key) snprintf(name, PATH_MAX, "%s%s%s", archive->store->name, *key ? "/" : "", key);
+    if (key) pt_path_join(name, PATH_MAX, archive->store->name, key);
     return key ? name : NULL;
 }
 
 bool pt_check_spares_archive(const pantile_dataset *target, const pantile_dataset *archive, pt_error *err) {
     const char *place = target->store->location, *name;
-    size_t length = strlen(place);
     char room[PATH_MAX];
     for (int i = 0; (name = file_of(archive, i, room)); i++) {
         pt_store *file = NULL;
         if (!pt_store_open(name, &archive->options, &archive->context->engine.stores, &file, err)) return false;
-        bool overlaps = !strncmp(file->location, place, length) && strchr("/", file->location[length]);
+        bool overlaps = pt_path_is_inside(file->location, place, strlen(place));
         pt_store_close(&file);
         if (overlaps)
             return pt_fail(err, PT_E_ARGUMENT, "cannot overwrite %s, since it overlaps %s, which is open",

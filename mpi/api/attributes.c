@@ -22,7 +22,7 @@ static bool check_changes(pantile_dataset *dataset, const char *name, json_objec
                        dataset->format->name);
     const char *text = pt_json_text(changes, false);
     if (!text) return pt_fail_memory(err);
-    if (!pt_json_is_utf8(text, (int64_t)strlen(text)))
+    if (!pt_is_utf8(text, (int64_t)strlen(text)))
         return pt_fail(err, PT_E_ARGUMENT, "an attribute's key and text must be UTF-8");
     return find_node(dataset, name, position, err) && pt_dataset_check_writable(dataset, *position, err) &&
            check_fill_value(dataset->catalog.nodes[*position], changes, err) &&

@@ -7,12 +7,9 @@
 
 /* One array may be open both as a dataset and as part of one. */
 static bool is_same_array(const pt_array *a, const pt_array *b) {
-    char places[2][PATH_MAX + PT_MAX_KEY] = {"", ""};
-    for (int i = 0; i < 2; i++) {
-        const pt_array *array = i ? b : a;
-        const char *path = array->node->path;
-        pt_text_append(places[i], sizeof places[i], "%s%s%s", array->store->location, *path ? "/" : "", path);
-    }
+    char places[2][PATH_MAX + PT_MAX_KEY];
+    pt_path_join(places[0], sizeof places[0], a->store->location, a->node->path);
+    pt_path_join(places[1], sizeof places[1], b->store->location, b->node->path);
     return !strcmp(places[0], places[1]);
 }
 

@@ -4,11 +4,6 @@
 #include "drivers/format/json.h"
 #include "mpi/api/handles.h"
 
-static bool put_text(json_object *object, const char *key, const char *text) {
-    return text ? pt_json_put(object, key, json_object_new_string(text))
-                : json_object_object_add(object, key, NULL) == 0;
-}
-
 static bool put_names(json_object *object, const pt_node *array) {
     json_object *names = json_object_new_array();
     bool ok = pt_json_put(object, "dimension_names", names);
@@ -37,10 +32,10 @@ static bool put_storage(json_object *object, const pt_node *array, bool in_parts
     }
     return pt_json_put(object, "tile", pt_json_from_shape(grid->ndim, tile)) &&
            (array->index_size || in_parts ? pt_json_put(object, "shard", pt_json_from_shape(grid->ndim, shard))
-                                          : put_text(object, "shard", NULL)) &&
+                                          : pt_json_put_text(object, "shard", NULL)) &&
            pt_json_put(object, "order", pt_json_from_shape(grid->ndim, order)) &&
-           put_text(object, "codec",
-                    *array->decoder.name ? array->decoder.name : pt_chain_describe(&array->chain).text) &&
+           pt_json_put_text(object, "codec",
+                            *array->decoder.name ? array->decoder.name : pt_chain_describe(&array->chain).text) &&
            (!array->type || pt_json_put(object, "fill", pt_json_from_value(array->fill.bytes, array->type)));
 }
 
@@ -48,7 +43,7 @@ static bool put_node(json_object *root, const pt_node *node, bool ragged, bool i
     json_object *object = json_object_new_object();
     bool refused = node->unreadable && !ragged;
     if (!pt_json_put(pt_json_member(root, node->is_array ? "arrays" : "groups"), node->path, object)) return false;
-    if (node->is_array && !(put_text(object, "type", pt_cell_name(node).text) &&
+    if (node->is_array && !(pt_json_put_text(object, "type", pt_cell_name(node).text) &&
                             pt_json_put(object, "shape", pt_json_from_shape(node->grid.ndim, node->grid.shape)) &&
                             put_names(object, node) && (refused || put_storage(object, node, in_parts))))
         return false;
@@ -57,7 +52,7 @@ static bool put_node(json_object *root, const pt_node *node, bool ragged, bool i
         !pt_json_put(object, "attribute_types", json_object_get(node->attribute_types)))
         return false;
     if (ragged && !pt_json_put(object, "ragged", json_object_new_boolean(true))) return false;
-    return (!refused || node->text_width || put_text(object, "unreadable", node->unreadable->text)) &&
+    return (!refused || node->text_width || pt_json_put_text(object, "unreadable", node->unreadable->text)) &&
            pt_json_put(object, "attributes", json_object_get(node->attributes));
 }
 
@@ -65,8 +60,8 @@ pantile_status pantile_describe(pantile_dataset *dataset, const char **json) {
     if (!dataset || !json) return pt_missing(dataset ? "place for the text" : "dataset");
     const pt_catalog *catalog = &dataset->catalog;
     json_object *root = json_object_new_object(), *strict = NULL;
-    bool ok = put_text(root, "uri", dataset->store->name) &&
-              put_text(root, "format", catalog->flavour ? catalog->flavour : dataset->format->name) &&
+    bool ok = pt_json_put_text(root, "uri", dataset->store->name) &&
+              pt_json_put_text(root, "format", catalog->flavour ? catalog->flavour : dataset->format->name) &&
               pt_json_put(root, "holds_groups", json_object_new_boolean(dataset->format->has_groups)) &&
               (!pt_format_is_table(dataset->format) || pt_json_put(root, "table", json_object_new_boolean(true))) &&
               pt_json_put(root, "groups", json_object_new_object()) &&

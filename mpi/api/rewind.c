@@ -12,10 +12,6 @@ typedef struct {
     bool of_rows; /* then it leaves out the groups below that count theirs themselves */
 } rewinder;
 
-static bool is_inside(const char *path, const char *group, size_t length) {
-    return !length || (!strncmp(path, group, length) && strchr("/", path[length]));
-}
-
 static size_t parent_length(const pt_node *node) {
     const char *slash = strrchr(node->path, '/');
     return slash ? (size_t)(slash - node->path) : 0;
@@ -31,11 +27,12 @@ static bool counts(const pt_node *node, const char *dimension) {
 
 static bool is_member(const rewinder *r, const pt_node *node, const char *dimension) {
     const pt_catalog *catalog = &r->dataset->catalog;
-    if (!node->is_array || !is_inside(node->path, r->group, strlen(r->group))) return false;
+    if (!node->is_array || !pt_path_is_inside(node->path, r->group, strlen(r->group))) return false;
     for (int i = 0; r->of_rows && i < catalog->count; i++) {
         const pt_node *counter = catalog->nodes[i];
         size_t length = parent_length(counter);
-        if (length > strlen(r->group) && is_inside(node->path, counter->path, length) && counts(counter, dimension))
+        if (length > strlen(r->group) && pt_path_is_inside(node->path, counter->path, length) &&
+            counts(counter, dimension))
             return false;
     }
     return true;
@@ -103,7 +100,7 @@ static bool cut_rows(pantile_dataset *dataset, int position, pt_error *err) {
     for (int i = 0; i < dataset->catalog.count; i++) {
         const pt_node *other = dataset->catalog.nodes[i];
         if (i != position && counts(other, counted_by(counter)) && parent_length(other) == strlen(group) &&
-            is_inside(other->path, group, strlen(group)))
+            pt_path_is_inside(other->path, group, strlen(group)))
             return pt_fail(err, PT_E_ARGUMENT, "'%s' counts the same rows, so there is no telling which to keep",
                            other->path);
     }

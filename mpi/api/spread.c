@@ -9,6 +9,7 @@
 #include "drivers/format/dtype.h"
 #include "drivers/format/json.h"
 #include "drivers/format/meaning.h"
+#include "lib/base/utf8.h"
 #include "lib/table/print.h"
 #include "mpi/engine/batches.h"
 

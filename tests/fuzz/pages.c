@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/parquet/thrift.h"
-#include "lib/table/print.h"
+#include "lib/base/utf8.h"
 
 void make_column(made_column *made, const char *nesting, const char *format, pt_pq_physical physical, int width) {
     pt_error err;

@@ -9,7 +9,7 @@
 /* The bytes of the character that `text` starts with, or 0 where that is not UTF-8. */
 static size_t character_size(const char *text, size_t size) {
     for (size_t length = 1; length <= 4 && length <= size; length++)
-        if (pt_json_is_utf8(text, (int64_t)length)) return length;
+        if (pt_is_utf8(text, (int64_t)length)) return length;
     return 0;
 }
 
@@ -180,7 +180,7 @@ static bool keep(visitor *v, const char *name, hid_t attribute, hid_t type) {
     pt_type numbers = pt_hdf5_classify(type).type;
     if (numbers && !node->attribute_types) node->attribute_types = json_object_new_object();
     return pt_json_put(node->attributes, name, read_value(v->file, attribute, type, true)) &&
-           (!numbers || pt_json_put(node->attribute_types, name, json_object_new_string(pt_type_name(numbers))));
+           (!numbers || pt_json_put_text(node->attribute_types, name, pt_type_name(numbers)));
 }
 
 static herr_t visit(hid_t object, const char *name, const H5A_info_t *info, void *data) {

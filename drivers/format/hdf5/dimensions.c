@@ -40,7 +40,7 @@ bool pt_hdf5_note_scale(pt_hdf5_scales *scales, const pt_node *array, const char
         dimension = json_object_new_object();
         if (!pt_json_put(scales->by_address, key, dimension)) return pt_fail_memory(err);
         snprintf(key, sizeof key, "%d", id ? json_object_get_int(item(id, 0) ? item(id, 0) : id) : order);
-        if (!pt_json_put(dimension, "name", json_object_new_string(name)) ||
+        if (!pt_json_put_text(dimension, "name", name) ||
             !pt_json_put(dimension, "length", json_object_new_int64(length)) ||
             !pt_json_put(dimension, "unlimited", json_object_new_int(unlimited)) ||
             !pt_json_put(scales->by_id, key, json_object_get(dimension)))

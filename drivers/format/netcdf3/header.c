@@ -136,7 +136,7 @@ static int measure_character(const uint8_t *bytes, int64_t size, bool *whole) {
     char padded[] = {(char)*bytes, '\x80', '\x80', '\x80'};
     for (; length < wanted && length < size; length++) {
         padded[length] = (char)bytes[length];
-        if (*bytes < 0xc0 || !pt_json_is_utf8(padded, wanted)) break;
+        if (*bytes < 0xc0 || !pt_is_utf8(padded, wanted)) break;
     }
     *whole = length == wanted;
     return length;
@@ -188,8 +188,8 @@ static json_object *number_at(const uint8_t *bytes, pt_type type) {
 static bool put_numbers(pt_node *node, const char *name, const uint8_t *bytes, pt_type type, int64_t count) {
     json_object *value = count == 1 ? number_at(bytes, type) : json_object_new_array();
     if (!node->attribute_types) node->attribute_types = json_object_new_object();
-    bool ok = pt_json_put(node->attributes, name, value) &&
-              pt_json_put(node->attribute_types, name, json_object_new_string(pt_type_name(type)));
+    bool ok =
+        pt_json_put(node->attributes, name, value) && pt_json_put_text(node->attribute_types, name, pt_type_name(type));
     for (int64_t i = 0; ok && count > 1 && i < count; i++)
         ok = pt_json_push(value, number_at(bytes + i * pt_type_size(type), type));
     return ok;
@@ -209,7 +209,7 @@ static bool take_value(parser *p, pt_node *node, const char *name) {
     }
     char *text;
     if (!take_text(p, count, &text)) return false;
-    bool ok = pt_json_put(node->attributes, name, json_object_new_string(text));
+    bool ok = pt_json_put_text(node->attributes, name, text);
     free(text);
     return ok || pt_fail_memory(p->err);
 }

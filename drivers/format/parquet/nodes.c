@@ -7,10 +7,6 @@
 #include "drivers/format/meaning.h"
 #include "drivers/format/parquet/table.h"
 
-static bool put_text(pt_node *node, const char *key, const char *text) {
-    return pt_json_put(node->attributes, key, json_object_new_string(text));
-}
-
 static bool describe_decimal(pt_node *array, const char *format) {
     char factor[16];
     snprintf(factor, sizeof factor, "1e-%.2s", strchr(format, ',') + 1);
@@ -26,14 +22,14 @@ static bool describe_numbers(pt_node *array, const pt_field *field) {
             pt_json_put(array->attributes, "_FillValue", pt_json_from_value(array->fill.bytes, array->type))) &&
            (*format != 't' || pt_conventions_describe_time(array->attributes, format)) &&
            (*format != 'd' || describe_decimal(array, format)) &&
-           (as_stored || put_text(array, "parquet_type", pt_pq_type_name(field).text));
+           (as_stored || pt_json_put_text(array->attributes, "parquet_type", pt_pq_type_name(field).text));
 }
 
 /* Any text can name a column, even that of another. A made-up name is never one that a column has itself. */
 static void choose_path(const pt_catalog *catalog, const char *name, char path[PT_MAX_PATH]) {
     json_object *names = ((const pt_pq_table *)catalog->native)->positions;
     size_t length = strnlen(name, PT_MAX_PATH - 20);
-    while ((name[length] & 0xc0) == 0x80) length--;
+    while (pt_utf8_continues(name[length])) length--;
     bool only_dots = length <= 2 && strspn(name, ".") == length;
     snprintf(path, PT_MAX_PATH, "%s%.*s", only_dots ? "_" : "", (int)length, name);
     for (char *slash = path; (slash = strchr(slash, '/'));) *slash = '_';
@@ -67,7 +63,7 @@ static bool add_array(pt_catalog *catalog, pt_pq_array *own, const pt_store *sto
     bool ok = pt_pq_number_type(field) ? describe_numbers(array, field)
                                        : (array->foreign_type = strdup(pt_pq_type_name(field).text)) != NULL;
     if (!ok || !array->dimension_names[0] ||
-        (strcmp(path, field->name) != 0 && !put_text(array, "long_name", field->name)))
+        (strcmp(path, field->name) != 0 && !pt_json_put_text(array->attributes, "long_name", field->name)))
         return pt_fail_memory(err);
     pt_error reason;
     own->refused = !pt_pq_set_decoder(array, &reason) ||
@@ -85,8 +81,8 @@ static bool add_key_values(pt_node *root, pt_bytes spelled) {
     pt_pq_records pairs = pt_pq_list(&holder, 1);
     for (int i = 0; ok && i < PT_MAX_NODES && pt_pq_next(&pairs, &pair); i++) {
         pt_bytes key = pt_pq_bytes(&pair, 1), value = pt_pq_bytes(&pair, 2);
-        if (!key.size || pt_pq_spells(key, "ARROW:schema") || !pt_json_is_utf8((const char *)key.bytes, key.size) ||
-            !pt_json_is_utf8((const char *)value.bytes, value.size))
+        if (!key.size || pt_pq_spells(key, "ARROW:schema") || !pt_is_utf8(key.bytes, key.size) ||
+            !pt_is_utf8(value.bytes, value.size))
             continue;
         char *name = strndup((const char *)key.bytes, (size_t)key.size);
         ok = name && pt_json_put(root->attributes, name,

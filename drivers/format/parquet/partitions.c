@@ -39,7 +39,7 @@ static bool read_date(const char *text, pt_wide *number) {
 
 static bool read_text(const char *text, pt_wide *number) {
     (void)number;
-    return pt_json_is_utf8(text, (int64_t)strlen(text));
+    return pt_is_utf8(text, (int64_t)strlen(text));
 }
 
 /* A column has the first that all its values are. */
@@ -96,7 +96,7 @@ static bool describe(const pt_pq_table *table, pt_pq_partition *partition, const
 static bool add_value(pt_pq_table *table, int file, const char *name, const char *text, pt_error *err) {
     json_object *known = pt_json_member(table->positions, name);
     int index = known ? json_object_get_int(known) - table->array_count : table->partition_count;
-    if (index < 0 || !pt_json_is_utf8(name, (int64_t)strlen(name))) return true;
+    if (index < 0 || !pt_is_utf8(name, (int64_t)strlen(name))) return true;
     if (index == MOST_PARTITIONS)
         return pt_fail(err, PT_E_LIMIT, "its folders have more keys than the limit of %d", MOST_PARTITIONS);
     pt_pq_partition *partition = &table->partitions[index];

@@ -34,8 +34,7 @@ static bool take(builder *b, pt_pq_record *element) {
     if (!pt_pq_next(&b->elements, element) || children_of(element) < 0 || children_of(element) > b->elements.left)
         return pt_fail(b->err, PT_E_DAMAGED, "its schema has fewer elements than its groups claim");
     pt_bytes name = pt_pq_bytes(element, PT_PQ_NAME);
-    if (!pt_json_is_utf8((const char *)name.bytes, name.size))
-        return pt_fail(b->err, PT_E_DAMAGED, "a name in its schema is not UTF-8");
+    if (!pt_is_utf8(name.bytes, name.size)) return pt_fail(b->err, PT_E_DAMAGED, "a name in its schema is not UTF-8");
     return (repetition_of(element) >= REQUIRED && repetition_of(element) <= REPEATED) ||
            pt_fail(b->err, PT_E_DAMAGED, "its schema has a field that is neither required, optional nor repeated");
 }

@@ -13,11 +13,6 @@ pt_type pt_pq_number_type(const pt_field *field) {
     return digits <= 9 ? PT_I32 : digits <= 18 ? PT_I64 : PT_NO_TYPE;
 }
 
-static bool is_at_most(pt_wide a, pt_wide b, pt_type type) {
-    char kind = pt_type_kind(type);
-    return kind == 'f' ? a.real <= b.real : kind == 'i' ? a.whole <= b.whole : a.natural <= b.natural;
-}
-
 static pt_wide highest(pt_type type) {
     return (pt_wide){
         .natural = type == PT_BOOL ? 1 : UINT64_MAX >> (64 - 8 * pt_type_size(type) + (pt_type_kind(type) == 'i'))};
@@ -47,7 +42,7 @@ static bool read_bound(pt_bytes bytes, const pt_pq_leaf *leaf, pt_type type, pt_
         if (bytes.size != size || leaf->physical == PT_PQ_INT96) return false;
         pt_widen_whole(&bound->whole, bytes.bytes, pt_type_of(pt_type_kind(type) == 'i' ? 'i' : 'u', size), 1);
     }
-    return is_at_most(lowest(type), *bound, type) && is_at_most(*bound, highest(type), type);
+    return pt_wide_at_most(lowest(type), *bound, type) && pt_wide_at_most(*bound, highest(type), type);
 }
 
 static int32_t read_count(const pt_pq_record *statistics, int id, int64_t most) {
@@ -68,7 +63,7 @@ pt_pq_statistics pt_pq_read_statistics(const pt_pq_record *statistics, const pt_
     if (!recent && (leaf->physical > PT_PQ_INT64 || pt_type_kind(type) == 'u')) return known;
     if (!read_bound(pt_pq_bytes(statistics, recent ? LEAST : OLD_LEAST), leaf, type, &known.least) ||
         !read_bound(pt_pq_bytes(statistics, recent ? MOST : OLD_MOST), leaf, type, &known.most) ||
-        !is_at_most(known.least, known.most, type))
+        !pt_wide_at_most(known.least, known.most, type))
         return known;
     bool exact = pt_pq_number(statistics, LEAST_IS_EXACT, 1) && pt_pq_number(statistics, MOST_IS_EXACT, 1);
     known.bounds = exact ? PT_SUMMARY_EXACT : PT_SUMMARY_BOUNDS;
@@ -116,8 +111,8 @@ pt_summary pt_pq_summary(const pt_node *array, int64_t tile, const pt_summary_re
     }
     pt_wide fill = {0};
     if (!real) pt_widen_whole(&fill.whole, array->fill.bytes, array->type, 1);
-    bool may_hide = ((const pt_pq_array *)array->native)->marks && is_at_most(known->least, fill, array->type) &&
-                    is_at_most(fill, known->most, array->type);
+    bool may_hide = ((const pt_pq_array *)array->native)->marks && pt_wide_at_most(known->least, fill, array->type) &&
+                    pt_wide_at_most(fill, known->most, array->type);
     if (may_hide) summary.marked = (int32_t)pt_max(1, summary.marked);
     bool sign_in_doubt = recipe->checked && real && known->least.real == 0;
     if (!counted || may_hide || sign_in_doubt) summary.kind = (pt_summary_kind)pt_min(summary.kind, PT_SUMMARY_BOUNDS);

@@ -13,13 +13,8 @@ static int take_byte(pt_thrift *thrift) {
 }
 
 static uint64_t take_varint(pt_thrift *thrift) {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64 && thrift->at < thrift->end; shift += 7) {
-        uint8_t byte = *thrift->at++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) return value;
-    }
-    return (uint64_t)fail(thrift);
+    uint64_t value;
+    return pt_pq_varint(&thrift->at, thrift->end, &value) ? value : (uint64_t)fail(thrift);
 }
 
 static int64_t take_zigzag(pt_thrift *thrift) {

@@ -41,4 +41,15 @@ pt_bytes pt_thrift_binary(pt_thrift *thrift, int type);
 /* Gives the count, which is at most the bytes that are left, and the type of the items. */
 int64_t pt_thrift_list(pt_thrift *thrift, int type, int *item_type);
 
+/* Pages use these too. */
+static inline bool pt_pq_varint(const uint8_t **at, const uint8_t *end, uint64_t *value) {
+    *value = 0;
+    for (int shift = 0; shift < 64 && *at < end; shift += 7) {
+        uint8_t byte = *(*at)++;
+        *value |= (uint64_t)(byte & 127) << shift;
+        if (byte < 128) return true;
+    }
+    return false;
+}
+
 #endif

@@ -54,7 +54,7 @@ static void int64_format(annotation note, pt_pq_hint hint, char *text, size_t ro
     bool timed = note.size >= MILLIS && note.size <= NANOS;
     char unit = " mun"[timed ? note.size : 0], duration = pt_pq_hint_duration(hint);
     pt_bytes zone = pt_pq_hint_zone(hint);
-    if (!zone.size || zone.size > 100 || !pt_json_is_utf8((const char *)zone.bytes, zone.size))
+    if (!zone.size || zone.size > 100 || !pt_is_utf8(zone.bytes, zone.size))
         zone = (pt_bytes){(const uint8_t *)"UTC", 3};
     if (note.kind == TIMESTAMP && timed)
         snprintf(text, room, "ts%c:%.*s", unit, note.flag ? (int)zone.size : 0, (const char *)zone.bytes);

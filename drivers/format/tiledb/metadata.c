@@ -25,7 +25,7 @@ typedef struct {
 } gathering;
 
 static bool is_text(pt_bytes bytes) {
-    return pt_json_is_utf8((const char *)bytes.bytes, bytes.size);
+    return pt_is_utf8(bytes.bytes, bytes.size);
 }
 
 static bool apply(gathering *self, const pt_tdb_entry *entry, pt_error *err) {

@@ -29,7 +29,7 @@ static bool take_name(pt_tdb_cursor *cursor, char **name, pt_error *err) {
     uint64_t length = pt_tdb_field(cursor, 4);
     const char *text = (const char *)pt_tdb_take(cursor, length);
     if (!text) return damaged("it is cut short", err);
-    if (memchr(text, 0, length) || !pt_json_is_utf8(text, (int64_t)length)) return damaged("a name is not text", err);
+    if (memchr(text, 0, length) || !pt_is_utf8(text, (int64_t)length)) return damaged("a name is not text", err);
     return (*name = strndup(text, length)) || pt_fail_memory(err);
 }
 

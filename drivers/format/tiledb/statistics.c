@@ -17,15 +17,10 @@ static pt_wide widen(const void *cell, pt_type type) {
 }
 
 /* False for a NaN. */
-static bool is_at_most(pt_wide a, pt_wide b, pt_type type) {
-    char kind = pt_type_kind(type);
-    return kind == 'f' ? a.real <= b.real : kind == 'i' ? a.whole <= b.whole : a.natural <= b.natural;
-}
-
 /* TileDB's extremes of reals are wrong after a NaN, which shows in the sum unless that has overflowed before. Pantile's
  * leave NaN out. */
 static void judge(pt_summary *summary, pt_type type, bool own) {
-    bool ordered = is_at_most(summary->least, summary->most, type), real = pt_type_kind(type) == 'f';
+    bool ordered = pt_wide_at_most(summary->least, summary->most, type), real = pt_type_kind(type) == 'f';
     if (real && own && isnan(summary->sum.real)) {
         summary->kind = PT_SUMMARY_BOUNDS;
         summary->present = ordered;
@@ -76,7 +71,7 @@ bool pt_tdb_read_summaries(const pt_node *array, const pt_tdb_fragment *fragment
 static pt_summary of_constant(const pt_value *value, pt_type type, int64_t cells, const pt_summary_recipe *recipe) {
     pt_wide wide = widen(value->bytes, type);
     pt_summary summary = {wide, wide, .kind = recipe->sums ? PT_SUMMARY_BOUNDS : PT_SUMMARY_EXACT};
-    *(is_at_most(wide, wide, type) ? &summary.present : &summary.nans) = (int32_t)cells;
+    *(pt_wide_at_most(wide, wide, type) ? &summary.present : &summary.nans) = (int32_t)cells;
     return summary;
 }
 
@@ -84,8 +79,8 @@ static pt_summary of_constant(const pt_value *value, pt_type type, int64_t cells
 static void add_part(pt_summary *all, pt_summary part, pt_type type, const pt_summary_recipe *recipe) {
     for (int i = 0; part.present && i < recipe->markers; i++) {
         pt_wide marker = widen(recipe->marker[i].bytes, type);
-        if (!is_at_most(part.least, marker, type) || !is_at_most(marker, part.most, type)) continue;
-        if (is_at_most(part.most, part.least, type) && (pt_type_kind(type) != 'f' || marker.real != 0)) {
+        if (!pt_wide_at_most(part.least, marker, type) || !pt_wide_at_most(marker, part.most, type)) continue;
+        if (pt_wide_at_most(part.most, part.least, type) && (pt_type_kind(type) != 'f' || marker.real != 0)) {
             part.marked = part.present;
             part.present = 0;
         } else {

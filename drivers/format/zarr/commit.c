@@ -37,8 +37,7 @@ static const char *path_below(const pt_node *group, const pt_node *node) {
 /* Gives the document consolidated metadata that is still empty, and returns the place for the copies. */
 static json_object *start_consolidated(json_object *document) {
     json_object *consolidated = json_object_new_object();
-    bool ok = pt_json_put(document, CONSOLIDATED, consolidated) &&
-              pt_json_put(consolidated, "kind", json_object_new_string("inline")) &&
+    bool ok = pt_json_put(document, CONSOLIDATED, consolidated) && pt_json_put_text(consolidated, "kind", "inline") &&
               pt_json_put(consolidated, "must_understand", json_object_new_boolean(false)) &&
               pt_json_put(consolidated, "metadata", json_object_new_object());
     return ok ? pt_zarr_copies(document) : NULL;
@@ -74,7 +73,7 @@ static bool add_text(pt_documents *documents, const char *key, const char *text,
     if (size > PT_MAX_DOCUMENT_BYTES)
         return pt_fail(err, PT_E_LIMIT, "%s would be longer than the limit of %s", key,
                        pt_phrase_size(PT_MAX_DOCUMENT_BYTES).text);
-    if (!pt_json_is_utf8(text, size))
+    if (!pt_is_utf8(text, size))
         return pt_fail(err, PT_E_ARGUMENT, "%s would have a name or an attribute that is not UTF-8", key);
     return pt_documents_add(documents, key, text, size, err);
 }

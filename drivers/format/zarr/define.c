@@ -10,10 +10,6 @@ static json_object *if_complete(json_object *value, bool complete) {
     return NULL;
 }
 
-static bool put_text(json_object *object, const char *key, const char *text) {
-    return pt_json_put(object, key, json_object_new_string(text));
-}
-
 static bool put_integer(json_object *object, const char *key, int64_t number) {
     return pt_json_put(object, key, json_object_new_int64(number));
 }
@@ -40,7 +36,7 @@ static json_object *blosc_settings(const pt_codec *codec, int64_t tile_size) {
     static const char *const shuffles[] = {"noshuffle", "shuffle", "bitshuffle"};
     json_object *settings = object_of("cname", json_object_new_string(codec->compressor));
     return if_complete(settings, put_integer(settings, "clevel", pt_min(codec->level, 9)) &&
-                                     put_text(settings, "shuffle", shuffles[codec->shuffle]) &&
+                                     pt_json_put_text(settings, "shuffle", shuffles[codec->shuffle]) &&
                                      put_integer(settings, "typesize", codec->width) &&
                                      put_integer(settings, "blocksize", pt_blosc_block_size(tile_size, codec->width)));
 }
@@ -87,7 +83,7 @@ static json_object *index_codecs(void) {
 json_object *pt_zarr_shard_codecs(const pt_grid *grid, json_object *inner) {
     json_object *settings = object_of("chunk_shape", pt_json_from_shape(grid->ndim, grid->tile));
     bool complete = pt_json_put(settings, "codecs", inner) && pt_json_put(settings, "index_codecs", index_codecs()) &&
-                    put_text(settings, "index_location", "end");
+                    pt_json_put_text(settings, "index_location", "end");
     json_object *list = json_object_new_array();
     return if_complete(list, pt_json_push(list, extension("sharding_indexed", if_complete(settings, complete))));
 }
@@ -116,7 +112,7 @@ static bool put_names(json_object *document, const pt_node *array) {
 
 static json_object *new_document(const char *node_type) {
     json_object *document = object_of("zarr_format", json_object_new_int(3));
-    return if_complete(document, put_text(document, "node_type", node_type));
+    return if_complete(document, pt_json_put_text(document, "node_type", node_type));
 }
 
 json_object *pt_zarr_new_group(void) {
@@ -182,7 +178,7 @@ static bool lay_out_text(pt_node *array, pt_error *err) {
 }
 
 static bool is_utf8(const char *text) {
-    return !text || pt_json_is_utf8(text, (int64_t)strlen(text));
+    return !text || pt_is_utf8(text, (int64_t)strlen(text));
 }
 
 static bool check_names(const pt_node *node, pt_error *err) {

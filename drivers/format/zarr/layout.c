@@ -8,8 +8,7 @@ enum { ENTRY = 16, CHECKSUM = 4 };
 
 pt_zarr_path pt_zarr_join(const char *folder, const char *name) {
     pt_zarr_path path;
-    *path.text = '\0';
-    pt_text_append(path.text, sizeof path.text, "%s%s%s", folder, *folder ? "/" : "", name);
+    pt_path_join(path.text, sizeof path.text, folder, name);
     return path;
 }
 

@@ -6,8 +6,8 @@
 #include <zstd.h>
 
 #include "drivers/format/zarr/internal.h"
+#include "lib/base/utf8.h"
 #include "lib/codec/steps.h"
-#include "lib/table/print.h"
 
 enum { LENGTH_SIZE = 4, CHECKSUM_SIZE = 4, OFFSETS = 1, BYTES = 2 };
 
@@ -141,9 +141,7 @@ static bool decode_column(const pt_node *array, int64_t tile, pt_bytes stored, i
     const int64_t *offsets = column->buffers[OFFSETS];
     const uint8_t *bytes = pt_column_resize(column, BYTES, offsets[rows]);
     if (!bytes) return pt_fail_memory(err);
-    bool valid = pt_is_utf8(bytes, offsets[rows]);
-    for (int64_t i = 0; valid && offsets[i] < offsets[rows]; i++) valid = (bytes[offsets[i]] & 0xc0) != 0x80;
-    return valid || pt_fail(err, PT_E_DAMAGED, "it has a string that is not UTF-8");
+    return pt_are_utf8(bytes, offsets, rows) || pt_fail(err, PT_E_DAMAGED, "it has a string that is not UTF-8");
 }
 
 /* Nulls, and the cells past the column's end, are the empty string, which is the fill value of what Pantile defines. */

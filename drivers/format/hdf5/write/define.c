@@ -19,7 +19,7 @@ static bool is_netcdf(const pt_catalog *catalog) {
 
 static bool check_name(const char *name, bool netcdf, pt_error *err) {
     size_t length = strlen(name);
-    if (!pt_json_is_utf8(name, (int64_t)length)) return pt_fail(err, PT_E_ARGUMENT, "names must be UTF-8");
+    if (!pt_is_utf8(name, (int64_t)length)) return pt_fail(err, PT_E_ARGUMENT, "names must be UTF-8");
     if (netcdf && length > LONGEST_NAME)
         return pt_fail(err, PT_E_LIMIT, "a name is longer than netCDF's limit of %d bytes", LONGEST_NAME);
     if (netcdf && (strchr(name, '/') || !strcmp(name, ".") || strstr(name, PT_NOT_A_COORDINATE) == name))

@@ -1,6 +1,6 @@
 /* Physical values become the cells of the leaf's type, with gaps for its nulls. */
 #include "drivers/format/parquet/pages/internal.h"
-#include "lib/table/print.h"
+#include "lib/base/utf8.h"
 
 bool pt_pq_target_of(const pt_pq_leaf *leaf, pt_type type, pt_pq_target *target, pt_error *err) {
     const pt_field *field = leaf->path[leaf->depth - 1].field;
@@ -104,10 +104,7 @@ bool pt_pq_check_text(pt_pq_work *work, const pt_bytes *texts, int64_t count) {
 
 /* Texts are valid where they are so end to end, and none starts inside a character. */
 static bool check_joined_text(pt_pq_work *work, const uint8_t *bytes, const int64_t *offsets, int64_t count) {
-    bool split = false;
-    for (int64_t i = 0; i < count; i++) split |= offsets[i] < offsets[count] && (bytes[offsets[i]] & 0xc0) == 0x80;
-    return (!split && pt_is_utf8(bytes + offsets[0], offsets[count] - offsets[0])) ||
-           pt_pq_damaged(work, "it has a string that is not valid UTF-8");
+    return pt_are_utf8(bytes, offsets, count) || pt_pq_damaged(work, "it has a string that is not valid UTF-8");
 }
 
 /* Short values are copied as 32 bytes, where that many can be read. */

@@ -2,6 +2,7 @@
 #ifndef PT_PARQUET_LOOPS_H
 #define PT_PARQUET_LOOPS_H
 
+#include "drivers/format/parquet/thrift.h"
 #include "lib/base/numbers.h"
 #include "lib/kernel/kernels.h"
 
@@ -44,16 +45,6 @@ typedef struct {
 } pt_pq_loops;
 
 const pt_pq_loops *pt_pq_loops_for(const pt_kernels *kernels);
-
-static inline bool pt_pq_varint(const uint8_t **at, const uint8_t *end, uint64_t *value) {
-    *value = 0;
-    for (int shift = 0; shift < 64 && *at < end; shift += 7) {
-        uint8_t byte = *(*at)++;
-        *value |= (uint64_t)(byte & 127) << shift;
-        if (byte < 128) return true;
-    }
-    return false;
-}
 
 /* Eight bytes from an offset, with zeros for those past the size. */
 static inline uint64_t pt_pq_load(const uint8_t *bytes, int64_t size, int64_t offset) {

@@ -1,5 +1,6 @@
 /* The least and the greatest value of a chunk, in the order of its type. */
 #include "drivers/format/parquet/write/internal.h"
+#include "lib/base/utf8.h"
 
 static bool is_float(const pt_pqw_element *element) {
     return element->physical == PT_PQ_FLOAT || element->physical == PT_PQ_DOUBLE || element->logical == PT_PQW_HALF;
@@ -85,7 +86,7 @@ void pt_pqw_bound_values(pt_pqw_bounds *bounds, const pt_pqw_element *element, c
 
 /* Readers take bounds of text for UTF-8, so a cut one loses its last character, which may be incomplete. */
 static void drop_character(pt_pqw_bound *bound) {
-    while (bound->size > 0 && (bound->bytes[--bound->size] & 0xC0) == 0x80) continue;
+    while (bound->size > 0 && pt_utf8_continues(bound->bytes[--bound->size])) continue;
 }
 
 /* To something above all that starts with it. False where there is none. */

@@ -23,8 +23,7 @@ static bool check_kind(const pt_node *node, const pt_options *options, pt_error 
                        options->shard.count >= 0 ? "shard" : "endian");
     if (!strncmp(node->path, "__", 2))
         return pt_fail(err, PT_E_ARGUMENT, "TileDB keeps names that start with '__' for itself");
-    return pt_json_is_utf8(node->path, (int64_t)strlen(node->path)) ||
-           pt_fail(err, PT_E_ARGUMENT, "names must be UTF-8");
+    return pt_is_utf8(node->path, (int64_t)strlen(node->path)) || pt_fail(err, PT_E_ARGUMENT, "names must be UTF-8");
 }
 
 static int dimension_named(const pt_tdb_schema *schema, const char *name) {
