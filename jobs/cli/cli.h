@@ -240,7 +240,8 @@ typedef struct {
 } kernel;
 
 bool choose_kernel(invocation *call, kernel *chosen);
-/* The result may point into `column`, which stays the caller's. */
+
+/* rewriter.c. The result may point into `column`, which stays the caller's. */
 pantile_status run_kernel(const invocation *call, const kernel *chosen, const struct ArrowSchema *schema,
                           const struct ArrowArray *column, int64_t first_row, struct ArrowSchema *type,
                           struct ArrowArray *result);

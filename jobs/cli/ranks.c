@@ -10,15 +10,8 @@ bool all_ranks(const invocation *call, bool ok) {
 }
 
 bool check_each_rank(invocation *call, pantile_status status) {
-    int first = (int)over_ranks(call, status == PANTILE_OK ? call->ranks : call->rank, MPI_MIN);
-    if (first == call->ranks || call->ranks == 1) return check(call, status);
-    struct {
-        pantile_status status;
-        char text[1024];
-    } failure = {status, ""};
-    snprintf(failure.text, sizeof failure.text, "%s", pantile_message());
-    MPI_Bcast(&failure, sizeof failure, MPI_BYTE, first, call->comm);
-    return check(call, pantile_refuse(NULL, failure.status, failure.text));
+    if (status != PANTILE_OK) pantile_refuse(call->context, status, pantile_message());
+    return check(call, pantile_agree(call->context, "check_each_rank"));
 }
 
 double sum_over_ranks(const invocation *call, double value) {
