@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "drivers/format/archive/archive.h"
 #include "drivers/format/hdf5/hdf5.h"
 #include "drivers/format/netcdf3/netcdf3.h"
 #include "drivers/format/npy/npy.h"
@@ -20,24 +21,32 @@ const pt_format *pt_format_at(int index) {
     return index >= 0 && index < PT_COUNT(formats) - 1 ? formats[index] : NULL;
 }
 
-static bool has_suffix(const char *uri, const char *suffix) {
-    size_t end = strlen(uri), length = strlen(suffix);
-    while (end > 0 && uri[end - 1] == '/') end--;
-    return end >= length && !strncasecmp(uri + end - length, suffix, length);
+const pt_format *pt_format_of_files(int index) {
+    return index == 0 ? &pt_archive_format : index == 1 ? &pt_parquet_format : NULL;
 }
 
-static bool has_suffix_of(const char *uri, const pt_format *format) {
+static bool ends_in(const char *name, size_t end, const char *suffix) {
+    return suffix && end >= strlen(suffix) && !strncasecmp(name + end - strlen(suffix), suffix, strlen(suffix));
+}
+
+static bool has_suffix(const pt_format *format, const char *name, size_t end) {
     for (const char *const *other = format->other_suffixes; other && *other; other++)
-        if (has_suffix(uri, *other)) return true;
-    return has_suffix(uri, format->suffix);
+        if (ends_in(name, end, *other)) return true;
+    return ends_in(name, end, format->suffix);
+}
+
+bool pt_format_has_suffix(const pt_format *format, const char *name) {
+    return has_suffix(format, name, strlen(name));
 }
 
 const pt_format *pt_format_for(const char *name, const char *uri, pt_error *err) {
     pt_phrase known = {""};
+    size_t end = strlen(uri);
+    while (end > 0 && uri[end - 1] == '/') end--;
     for (int i = 0; i < PT_COUNT(formats); i++) {
         const pt_format *format = formats[i];
         if (!format->suffix) continue;
-        bool meant = *name ? !strcasecmp(name, format->name) : has_suffix_of(uri, format);
+        bool meant = *name ? !strcasecmp(name, format->name) : has_suffix(format, uri, end);
         if (meant && format->lacks) {
             pt_error_set(err, PT_E_UNSUPPORTED, "the format '%s' needs %s, which this build lacks", format->name,
                          format->lacks);

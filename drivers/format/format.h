@@ -29,6 +29,14 @@ typedef enum {
     PT_OPEN_TO_RECOGNISE /* only `recognised` matters */
 } pt_open_purpose;
 
+/* Files that are to be one dataset. */
+typedef struct {
+    const char *keys; /* on the rank that leads: each ends in a zero byte */
+    int64_t size;
+    bool sifts;         /* they were found and not named, so they are put in order, and strangers are left out */
+    const char *concat; /* the coordinate to join arrays along, or "" for that of the record dimension */
+} pt_files;
+
 enum { PT_ABSENT = -1, PT_WHOLE_OBJECT = -2 };
 
 /* A tile's bytes in its group's object. */
@@ -97,13 +105,15 @@ typedef struct {
     /* NULL, or a cheap look that comes before any `open` where no suffix tells the format. It leaves `recognised` as it
      * is for what it does not find. */
     bool (*open_bare)(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised, pt_error *err);
-    /* NULL, or opens many files as one dataset. On the rank that leads, `keys` are theirs, each ending in a zero byte.
-     * With `sifts` they were found and not named, so they are put in order, and strangers are left out. If that is all
-     * of them, the catalog stays empty. */
-    bool (*open_files)(pt_catalog *catalog, pt_source *source, const char *keys, int64_t size, bool sifts,
-                       pt_error *err);
+    /* NULL, or opens many files as one dataset, and checks each of them whenever it is used. The catalog stays empty
+     * where sifting leaves none. */
+    bool (*open_files)(pt_catalog *catalog, pt_source *source, const pt_files *files, pt_error *err);
     /* With that: the keys of an opened dataset's files in turn, then NULL. */
     const char *(*file)(const pt_catalog *catalog, int index);
+    /* NULL where suffixes tell whether a folder holds such files. Otherwise, on the rank that leads, it judges the
+     * `listing` of the folder's top, which it may replace by one of more files. `claims` comes true unless an
+     * earlier format has the folder. */
+    bool (*claim_folder)(pt_source *source, pt_request *listing, bool *claims, pt_error *err);
     /* NULL, or adds what is particular to the format to an array's description. False when out of memory. */
     bool (*describe)(const pt_node *array, json_object *description);
 
@@ -134,9 +144,10 @@ typedef struct {
     bool (*check_attributes)(const pt_catalog *catalog, const pt_node *node, json_object *attributes, pt_error *err);
     /* What a commit stores for the dirty nodes, in order. Storing the first one is the commit point. */
     bool (*documents)(const pt_catalog *catalog, pt_documents *documents, pt_error *err);
-    bool has_groups;  /* and attributes; without, a dataset is one array at the root */
-    bool needs_names; /* its root cannot be an array */
-    bool one_object;  /* a dataset is one object, and not a folder */
+    bool has_groups;   /* and attributes; without, a dataset is one array at the root */
+    bool needs_names;  /* its root cannot be an array */
+    bool json_numbers; /* readers take its attributes' numbers as doubles, whatever types they were given */
+    bool one_object;   /* a dataset is one object, and not a folder */
     /* With groups: the names of a node's documents, up to a NULL. Every node that is written has the first. */
     const char *const *document_names;
     const char *root_folder; /* NULL, or the folder without whose objects there is no dataset */
@@ -170,6 +181,12 @@ typedef struct {
 
 /* The formats of this build in turn, then NULL. */
 const pt_format *pt_format_at(int index);
+
+/* Likewise those with `open_files`, in the order in which they are tried. */
+const pt_format *pt_format_of_files(int index);
+
+/* Whether a name ends in one of the format's suffixes, in any case. */
+bool pt_format_has_suffix(const pt_format *format, const char *name);
 
 /* The format for a new dataset: the one named, or with "" the one of the URI's suffix, in any case. */
 const pt_format *pt_format_for(const char *name, const char *uri, pt_error *err);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "drivers/format/parquet/parquet.h"
+#include "lib/base/buffer.h"
 #include "mpi/engine/requests.h"
 
 #define LONGEST_LIST (4 * PT_MIB)
@@ -17,7 +17,7 @@ typedef struct {
     pt_engine *engine;
     pt_list names; /* of bytes, on rank 0; each name ends in a zero byte */
     char root[PATH_MAX];
-    bool is_table;
+    int first; /* of the formats of many files, the first to try */
 } finder;
 
 static bool add_name(finder *f, const char *folder, int folder_length, const char *name, pt_error *err) {
@@ -53,10 +53,33 @@ static bool move_store(finder *f, pt_error *err) {
     return true;
 }
 
-static bool run(finder *f, pt_request *request, pt_error *err) {
+static pt_own_source source_of(const finder *f) {
     pt_own_source own = pt_source_alone(f->engine, f->dataset->store);
     own.overview = f->dataset->overview;
+    return own;
+}
+
+static bool run(finder *f, pt_request *request, pt_error *err) {
+    pt_own_source own = source_of(f);
     return own.source.run(&own.source, request, 1, err) && pt_request_check(f->dataset->store, request, err);
+}
+
+static const char *next_name(const pt_list *names, const char *name) {
+    return pt_next_name(names->entries, names->count, name);
+}
+
+static bool any_has_suffix(const pt_format *format, const void *names, int64_t size) {
+    for (const char *name = NULL; (name = pt_next_name(names, size, name));)
+        if (pt_format_has_suffix(format, name)) return true;
+    return false;
+}
+
+/* False where no name has the suffix of a format of many files. */
+static bool choose_by_suffix(finder *f) {
+    for (f->first = 0; pt_format_of_files(f->first); f->first++)
+        if (any_has_suffix(pt_format_of_files(f->first), f->names.entries, f->names.count)) return true;
+    f->first = 0;
+    return false;
 }
 
 /* Whether a path matches from one of its parts on, with no hidden folder before that. */
@@ -128,9 +151,7 @@ static bool read_list_file(finder *f, const char *uri, bool *exists, pt_error *e
         if (!strncmp(text, "\xef\xbb\xbf", 3)) text += 3;
         const char *slash = memrchr(uri, '/', is_web(uri) ? strcspn(uri, "?#") : strlen(uri));
         ok = add_lines(f, text, uri, slash ? (int)(slash + 1 - uri) : 0, err);
-        const char *names = f->names.entries;
-        for (int64_t at = 0; at < f->names.count; at += (int64_t)strlen(names + at) + 1)
-            is_list = is_list || pt_archive_has_suffix(names + at) || pt_parquet_has_suffix(names + at);
+        is_list = choose_by_suffix(f);
         ok = ok || (!is_list && err->status == PT_E_LIMIT);
     }
     if (!is_list) f->names.count = 0;
@@ -141,17 +162,16 @@ static bool read_list_file(finder *f, const char *uri, bool *exists, pt_error *e
 /* Paths from here and from the top have no folder in common until all are from the top. */
 static bool anchor_paths(finder *f, pt_error *err) {
     pt_list given = f->names;
-    const char *first = given.entries, *end = first + given.count;
+    const char *first = given.entries;
     bool mixed = false;
-    for (const char *name = first; name < end; name += strlen(name) + 1)
-        mixed = mixed || (*name == '/') != (*first == '/');
+    for (const char *name = NULL; (name = next_name(&given, name));) mixed = mixed || (*name == '/') != (*first == '/');
     char here[PATH_MAX + 1];
     if (!mixed) return true;
     if (!getcwd(here, PATH_MAX)) return pt_fail(err, PT_E_IO, "cannot tell the current folder");
     pt_text_append(here, sizeof here, "/");
     f->names = PT_LIST_OF(char, given.pool);
     bool ok = true;
-    for (const char *name = first; ok && name < end; name += strlen(name) + 1)
+    for (const char *name = NULL; ok && (name = next_name(&given, name));)
         ok = add_name(f, here, *name == '/' || site_length(name) ? 0 : (int)strlen(here), name, err);
     pt_list_free(&given);
     return ok;
@@ -169,7 +189,7 @@ static bool find_root(finder *f, pt_error *err) {
     if (!anchor_paths(f, err)) return false;
     char *first = f->names.entries, *end = first + f->names.count, *kept = first;
     size_t shared = strlen(first);
-    for (const char *name = first; name < end; name += strlen(name) + 1) {
+    for (const char *name = NULL; (name = next_name(&f->names, name));) {
         size_t same = 0;
         while (same < shared && name[same] == first[same]) same++;
         while (same && first[same - 1] != '/') same--;
@@ -189,75 +209,34 @@ static bool find_root(finder *f, pt_error *err) {
     return true;
 }
 
-static bool has_name(const finder *f, bool (*is_such)(const char *name)) {
-    const char *names = f->names.entries;
-    for (int64_t at = 0; at < f->names.count; at += (int64_t)strlen(names + at) + 1)
-        if (is_such(names + at)) return true;
-    return false;
-}
-
-static bool is_folder(const char *name) {
-    return *name && strchr(name, '\0')[-1] == '/';
-}
-
-/* What Hadoop's writers leave beside a table's files, or put them in. */
-static bool marks_table(const char *name) {
-    return pt_parquet_has_suffix(name) || !strcmp(name, "_SUCCESS") || !strcmp(name, "_metadata") ||
-           (is_folder(name) && strchr(name, '='));
-}
-
-static bool lies_in_partition(const char *name) {
-    const char *equals = strchr(name, '=');
-    return equals && strchr(equals, '/');
-}
-
-static bool is_visible_file(const char *name) {
-    return *name != '.' && !is_folder(name);
-}
-
-static bool is_part_folder(const char *name) {
-    return is_folder(name) && *name != '.' && (*name != '_' || strchr(name, '='));
-}
-
-/* In these tables a log says which of the files count. */
-static bool is_log(const char *name) {
-    return strstr(name, "_delta_log/") || strstr(name, ".hoodie/") || !fnmatch("*metadata/*.metadata.json*", name, 0);
-}
-
-static bool check_no_log(const finder *f, pt_error *err) {
-    return !has_name(f, is_log) ||
-           pt_fail(
-               err, PT_E_UNSUPPORTED,
-               "%s holds a Delta Lake, Iceberg or Hudi table, whose log Pantile does not read; name its files instead",
-               f->dataset->store->name);
-}
-
-static bool take_listing(finder *f, pt_request_kind kind, pt_error *err) {
-    pt_request listing = {kind, .key = "", .follows_links = kind == PT_LIST_ALL};
-    f->names.count = 0;
-    bool ok = run(f, &listing, err);
-    char *names = ok && listing.moved ? pt_list_add(&f->names, listing.moved, err) : NULL;
-    if (names) memcpy(names, listing.data, (size_t)listing.moved);
-    free(listing.data);
-    return ok && (names || !listing.moved);
-}
-
-/* An archive is the files at the top of a folder, and a table those at every depth. */
-static bool list_folder(finder *f, pt_error *err) {
-    if (!take_listing(f, PT_LIST, err) || !check_no_log(f, err)) return false;
-    f->is_table = !has_name(f, pt_archive_has_suffix) && (has_name(f, marks_table) || !has_name(f, is_visible_file));
-    if (f->is_table && has_name(f, is_part_folder)) {
-        if (!take_listing(f, PT_LIST_ALL, err) || !check_no_log(f, err)) return false;
-        f->is_table = has_name(f, marks_table) || has_name(f, lies_in_partition);
-        if (!f->is_table) f->names.count = 0;
+static bool keep_visible_files(finder *f, const pt_request *listing, pt_error *err) {
+    for (const char *name = NULL; (name = pt_next_name(listing->data, listing->moved, name));) {
+        size_t length = strlen(name);
+        if (!length || *name == '.' || name[length - 1] == '/') continue;
+        char *entry = pt_list_add(&f->names, (int64_t)length + 1, err);
+        if (!entry) return false;
+        memcpy(entry, name, length + 1);
     }
-    char *first = f->names.entries, *kept = first;
-    for (int64_t at = 0, size; at < f->names.count; at += size) {
-        size = (int64_t)strlen(first + at) + 1;
-        if (size > 1 && is_visible_file(first + at)) kept = (char *)memmove(kept, first + at, (size_t)size) + size;
-    }
-    f->names.count = kept - first;
     return true;
+}
+
+static bool list_folder(finder *f, pt_error *err) {
+    pt_own_source own = source_of(f);
+    pt_request listing = {PT_LIST, .key = ""};
+    const pt_format *format;
+    bool ok = run(f, &listing, err), claimed = false;
+    for (int i = 0; ok && (format = pt_format_of_files(i)); i++) {
+        bool claims = !claimed;
+        if (format->claim_folder)
+            ok = format->claim_folder(&own.source, &listing, &claims, err);
+        else
+            claims = claims && any_has_suffix(format, listing.data, listing.moved);
+        if (claims) f->first = i;
+        claimed = claimed || claims;
+    }
+    ok = ok && keep_visible_files(f, &listing, err);
+    free(listing.data);
+    return ok;
 }
 
 typedef enum { NO_ARCHIVE, FOLDER, PATTERN, LIST } naming;
@@ -295,15 +274,15 @@ static bool find_and_open(finder *f, const char *uri, pt_error *err) {
     if (kind != FOLDER && !move_store(f, err)) return false;
     if (kind == PATTERN && !pt_team_follow(team, !leads || expand(f, "", uri + strlen(f->root), err), err))
         return false;
-    pt_archive_wish wish = {f->names.entries, f->names.count, kind != LIST, f->dataset->options.concat};
-    if (kind != FOLDER) f->is_table = has_name(f, pt_parquet_has_suffix) && !has_name(f, pt_archive_has_suffix);
-    pt_team_broadcast(team, &f->is_table, sizeof f->is_table);
-    /* Hive's files have no suffix. */
-    return pt_read_archive(f->dataset, &wish, f->is_table ? &pt_parquet_format : NULL, err) &&
-           (f->dataset->format || f->is_table || pt_read_archive(f->dataset, &wish, &pt_parquet_format, err)) &&
-           (f->dataset->format || kind == FOLDER ||
-            pt_fail(err, PT_E_NOT_FOUND, "there is no dataset at %s, and no NetCDF, HDF5 or Parquet file matches it",
-                    uri));
+    pt_files files = {f->names.entries, f->names.count, kind != LIST, f->dataset->options.concat};
+    if (kind != FOLDER) choose_by_suffix(f);
+    pt_team_broadcast(team, &f->first, sizeof f->first);
+    /* Files need not have a suffix, and Hive's do not. */
+    for (int i = f->first; !f->dataset->format && pt_format_of_files(i); i++)
+        if (!pt_read_files(f->dataset, pt_format_of_files(i), &files, err)) return false;
+    return f->dataset->format || kind == FOLDER ||
+           pt_fail(err, PT_E_NOT_FOUND, "there is no dataset at %s, and no NetCDF, HDF5 or Parquet file matches it",
+                   uri);
 }
 
 bool pt_open_archive(pantile_dataset *dataset, const char *uri, pt_error *err) {
@@ -314,18 +293,11 @@ bool pt_open_archive(pantile_dataset *dataset, const char *uri, pt_error *err) {
     return ok;
 }
 
-/* The full names of its files in turn, then NULL. */
-static const char *file_of(const pantile_dataset *archive, int index, char name[PATH_MAX]) {
-    if (archive->format == &pt_archive_format) return pt_archive_file(&archive->catalog, index);
-    const char *key = archive->format->file(&archive->catalog, index);
-    if (key) pt_path_join(name, PATH_MAX, archive->store->name, key);
-    return key ? name : NULL;
-}
-
 bool pt_check_spares_archive(const pantile_dataset *target, const pantile_dataset *archive, pt_error *err) {
-    const char *place = target->store->location, *name;
-    char room[PATH_MAX];
-    for (int i = 0; (name = file_of(archive, i, room)); i++) {
+    const char *place = target->store->location, *key;
+    for (int i = 0; (key = archive->format->file(&archive->catalog, i)); i++) {
+        char name[PATH_MAX];
+        pt_path_join(name, sizeof name, archive->store->name, key);
         pt_store *file = NULL;
         if (!pt_store_open(name, &archive->options, &archive->context->engine.stores, &file, err)) return false;
         bool overlaps = pt_path_is_inside(file->location, place, strlen(place));

@@ -2,7 +2,6 @@
 #ifndef PT_API_ARCHIVE_H
 #define PT_API_ARCHIVE_H
 
-#include "drivers/format/archive/archive.h"
 #include "mpi/api/handles.h"
 
 /* A list has a name on each line. */
@@ -17,9 +16,7 @@ PT_MUST_USE bool pt_open_archive(pantile_dataset *dataset, const char *uri, pt_e
 /* Refuses to overwrite a file of an open archive or table, or a folder with one. */
 PT_MUST_USE bool pt_check_spares_archive(const pantile_dataset *target, const pantile_dataset *archive, pt_error *err);
 
-/* metadata.c: collective. As pt_read_catalog, into the dataset, by a format's `open_files`, or with NULL as an archive.
- */
-PT_MUST_USE bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, const pt_format *format,
-                                 pt_error *err);
+/* metadata.c: collective. As pt_read_catalog, into the dataset, by a format's `open_files`. */
+PT_MUST_USE bool pt_read_files(pantile_dataset *dataset, const pt_format *format, const pt_files *files, pt_error *err);
 
 #endif

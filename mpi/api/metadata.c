@@ -2,13 +2,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "drivers/format/columns.h"
 #include "mpi/api/archive.h"
 #include "mpi/engine/requests.h"
 #include "mpi/engine/tape.h"
 
 typedef struct {
-    const pt_archive_wish *archive; /* NULL for a dataset of its own */
     pt_open_purpose purpose;
     int64_t at;
     const pt_format **format;
@@ -22,18 +20,6 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
     bool recognised = false;
     source->at = self->at;
     ((pt_own_source *)source)->overview = self->overview;
-    if (self->archive && *format) {
-        const pt_archive_wish *wish = self->archive;
-        bool ok = (*format)->open_files(self->catalog, source, wish->keys, wish->size, wish->sifts, err);
-        if (!self->catalog->count) *format = NULL;
-        return ok;
-    }
-    if (self->archive) {
-        bool ok = pt_archive_open(self->catalog, source, self->archive, err);
-        *format = self->catalog->count ? &pt_archive_format : NULL;
-        if (!*format) pt_catalog_free(self->catalog);
-        return ok;
-    }
     /* The suffix is only a guess, but each wrong one costs requests. */
     const pt_format *guess = *format = pt_format_for("", source->store->name, err);
     if (guess && !guess->open(self->catalog, source, self->purpose, &recognised, err)) return false;
@@ -47,15 +33,28 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
 
 bool pt_read_catalog(const pantile_dataset *dataset, pt_open_purpose purpose, const pt_format **format,
                      pt_catalog *catalog, pt_error *err) {
-    opening self = {NULL, purpose, dataset->options.at, format, catalog, dataset->overview};
+    opening self = {purpose, dataset->options.at, format, catalog, dataset->overview};
     *format = NULL;
     return pt_read_on_all(&dataset->context->engine, dataset->store, try_formats, &self, err);
 }
 
-bool pt_read_archive(pantile_dataset *dataset, const pt_archive_wish *wish, const pt_format *format, pt_error *err) {
-    opening self = {wish, PT_OPEN_TO_READ, PT_AUTO, &dataset->format, &dataset->catalog, NULL};
-    dataset->format = format;
-    return pt_read_on_all(&dataset->context->engine, dataset->store, try_formats, &self, err);
+typedef struct {
+    const pt_format *format;
+    const pt_files *files;
+    pt_catalog *catalog;
+} joining;
+
+static bool open_files(void *owner, pt_source *source, pt_error *err) {
+    const joining *self = owner;
+    return self->format->open_files(self->catalog, source, self->files, err);
+}
+
+bool pt_read_files(pantile_dataset *dataset, const pt_format *format, const pt_files *files, pt_error *err) {
+    joining self = {format, files, &dataset->catalog};
+    bool ok = pt_read_on_all(&dataset->context->engine, dataset->store, open_files, &self, err);
+    dataset->format = dataset->catalog.count ? format : NULL;
+    if (!dataset->format) pt_catalog_free(&dataset->catalog);
+    return ok;
 }
 
 static bool is_stored_alike(const pt_node *a, const pt_node *b) {
@@ -121,9 +120,7 @@ static bool clear_doubt(pantile_dataset *dataset, int position, pt_error *err) {
 bool pt_dataset_check_current(pantile_dataset *dataset, int position, pt_error *err) {
     enum { SAME, DOUBTED, UNKNOWN, REPLACED, TRUSTED_SECONDS = 10 };
     /* Archives and tables check each of their files as they use it, and layers are never changed or named again. */
-    if (dataset->writable || dataset->format == &pt_archive_format || pt_format_is_table(dataset->format) ||
-        dataset->format->layering)
-        return true;
+    if (dataset->writable || dataset->format->open_files || dataset->format->layering) return true;
     const pt_team *team = &dataset->context->engine.team;
     pt_store *store = dataset->store;
     const pt_node *node = dataset->catalog.nodes[position];

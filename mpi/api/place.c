@@ -24,8 +24,7 @@ static bool check_apart(const pantile_dataset *dataset, pt_error *err) {
     const pantile_dataset *other;
     LIST_FOREACH(other, &dataset->context->datasets, link) {
         pt_store *open = other->store;
-        if (other->format == &pt_archive_format ||
-            (other != dataset && other->format && other->format->file && !other->writable)) {
+        if (other != dataset && other->format && other->format->file && !other->writable) {
             if (!pt_check_spares_archive(dataset, other, err)) return false;
             continue;
         }

@@ -7,13 +7,11 @@
 
 #include "drivers/format/columns.h"
 #include "drivers/format/json.h"
-#include "drivers/format/zarr/zarr.h"
 #include "mpi/api/conventions.h"
 
-/* Zarr's attributes are JSON, whose numbers xarray takes as doubles. */
 static bool is_single(const pt_array *array, const char *key) {
     const char *type = pt_json_string(pt_json_member(array->node->attribute_types, key));
-    return type && pt_type_named(type) == PT_F32 && array->format != &pt_zarr_format;
+    return type && pt_type_named(type) == PT_F32 && !array->format->json_numbers;
 }
 
 /* xarray's choice, except that 64-bit integers stay exact. */

@@ -60,6 +60,10 @@ typedef struct {
     pt_part parts[];
 } pt_joined;
 
+/* archive.c */
+PT_MUST_USE bool pt_archive_open(pt_catalog *catalog, pt_source *source, const pt_files *files, pt_error *err);
+const char *pt_archive_file(const pt_catalog *catalog, int index);
+
 /* member.c. All but the first run on the rank that leads. */
 
 /* `*member` stays NULL for another kind of file, which is an error unless it `sifts`. */

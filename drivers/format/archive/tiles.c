@@ -230,5 +230,13 @@ static bool read_texts(const pt_node *array, pt_source *source, pt_texts *texts,
     return ok;
 }
 
-const pt_format pt_archive_format = {
-    .name = "archive", .key = key_of, .find = find, .read_texts = read_texts, .has_groups = true};
+static const char *const suffixes[] = {".nc", ".nc3", ".nc4", ".cdf", ".netcdf", ".h5", ".hdf5", ".he5", NULL};
+
+const pt_format pt_archive_format = {.name = "archive",
+                                     .other_suffixes = suffixes,
+                                     .open_files = pt_archive_open,
+                                     .file = pt_archive_file,
+                                     .key = key_of,
+                                     .find = find,
+                                     .read_texts = read_texts,
+                                     .has_groups = true};

@@ -1,20 +1,12 @@
 /* The rank that leads fetches the ends of many files at once, and shares their footers. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "drivers/format/parquet/table.h"
 
 enum { TRAILER = 8, LEAST_FILE = 12, FILES_AT_ONCE = 512, FEW_FILES = 8 };
 #define BYTES_AT_ONCE (32 * PT_MIB)
 #define LONGEST_FOOTER (256 * PT_MIB)
-
-bool pt_parquet_has_suffix(const char *name) {
-    const char *suffix = strrchr(name, '.');
-    for (const char *const *other = pt_parquet_format.other_suffixes; suffix && *other; other++)
-        if (!strcasecmp(suffix, *other)) return true;
-    return suffix && !strcasecmp(suffix, pt_parquet_format.suffix);
-}
 
 const char *pt_pq_file_key(const pt_catalog *catalog, int index) {
     const pt_pq_table *table = catalog->native;
@@ -136,7 +128,7 @@ bool pt_pq_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose,
     pt_request end = {PT_GET, "", .offset = PT_SUFFIX, .size = size, .data = malloc((size_t)size)};
     bool ok = end.data ? source->store->is_top || source->run(source, &end, 1, err) : pt_fail_memory(err);
     *recognised = ok && is_parquet(&end);
-    if (ok && !*recognised && end.found && pt_parquet_has_suffix(source->store->name)) {
+    if (ok && !*recognised && end.found && pt_format_has_suffix(&pt_parquet_format, source->store->name)) {
         uint8_t start[4] = {0};
         ok = source->run(source, &(pt_request){PT_GET, "", .size = sizeof start, .data = start}, 1, err);
         *recognised = ok && !memcmp(start, "PAR", 3); /* and cut short */
@@ -150,7 +142,7 @@ bool pt_pq_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose,
 }
 
 static bool is_stranger(const pt_request *end) {
-    return end->found && !is_parquet(end) && !pt_parquet_has_suffix(end->key);
+    return end->found && !is_parquet(end) && !pt_format_has_suffix(&pt_parquet_format, end->key);
 }
 
 /* Only its start tells a file that is cut short from a stranger. That takes the place of the first bytes fetched. */
@@ -200,15 +192,6 @@ static bool fetch_all(pt_pq_table *table, pt_source *source, const char **keys, 
     return ok;
 }
 
-/* As _SUCCESS, _metadata and _temporary/ are, and checksums. A folder such as _id=7/ is not. */
-static bool is_bookkeeping(const char *key) {
-    for (const char *part = key;; part = strchr(part, '/') + 1) {
-        size_t length = strcspn(part, "/");
-        if (*part == '.' || (*part == '_' && !memchr(part, '=', length))) return true;
-        if (!part[length]) return !length || (length > 4 && !strcmp(part + length - 4, ".crc"));
-    }
-}
-
 static int compare_keys(const void *a, const void *b) {
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
@@ -218,21 +201,21 @@ static bool lead(pt_pq_table *table, pt_source *source, const char *key, int64_t
     if (!keys) return pt_fail_memory(err);
     int64_t kept = 0;
     for (; count--; key += strlen(key) + 1)
-        if (!sifts || !is_bookkeeping(key)) keys[kept++] = key;
+        if (!sifts || !pt_pq_is_bookkeeping(key)) keys[kept++] = key;
     if (sifts) qsort(keys, (size_t)kept, sizeof *keys, compare_keys);
     bool ok = fetch_all(table, source, keys, kept, sifts, err);
     free(keys);
     return ok;
 }
 
-bool pt_pq_open_files(pt_catalog *catalog, pt_source *source, const char *keys, int64_t size, bool sifts,
-                      pt_error *err) {
+bool pt_pq_open_files(pt_catalog *catalog, pt_source *source, const pt_files *files, pt_error *err) {
     int64_t count = 0, shared = sizeof count;
-    for (int64_t i = 0; source->leads && i < size; i++) count += !keys[i];
+    for (int64_t i = 0; source->leads && i < files->size; i++) count += !files->keys[i];
     uint8_t *bytes = (uint8_t *)&count;
     if (!source->share(source, &bytes, &shared, err)) return false;
     count = (int64_t)pt_load64(bytes);
     if (!source->leads) free(bytes);
     pt_pq_table *table = pt_pq_table_new(catalog, count, err);
-    return table && (!source->leads || lead(table, source, keys, count, sifts, err)) && finish(catalog, source, err);
+    return table && (!source->leads || lead(table, source, files->keys, count, files->sifts, err)) &&
+           finish(catalog, source, err);
 }

@@ -6,7 +6,4 @@
 
 extern const pt_format pt_parquet_format;
 
-/* Whether a name ends as those of Parquet files do. */
-bool pt_parquet_has_suffix(const char *name);
-
 #endif

@@ -134,8 +134,11 @@ PT_MUST_USE bool pt_pq_set_decoder(pt_node *array, pt_error *err);
 /* open.c */
 PT_MUST_USE bool pt_pq_open(pt_catalog *catalog, pt_source *source, pt_open_purpose purpose, bool *recognised,
                             pt_error *err);
-PT_MUST_USE bool pt_pq_open_files(pt_catalog *catalog, pt_source *source, const char *keys, int64_t size, bool sifts,
-                                  pt_error *err);
+PT_MUST_USE bool pt_pq_open_files(pt_catalog *catalog, pt_source *source, const pt_files *files, pt_error *err);
 const char *pt_pq_file_key(const pt_catalog *catalog, int index);
+
+/* folder.c */
+PT_MUST_USE bool pt_pq_claim_folder(pt_source *source, pt_request *listing, bool *claims, pt_error *err);
+bool pt_pq_is_bookkeeping(const char *key);
 
 #endif

@@ -23,6 +23,7 @@ const pt_format pt_zarr_format = {
     .define = pt_zarr_define,
     .documents = pt_zarr_documents,
     .has_groups = true,
+    .json_numbers = true,
     .document_names = document_names,
     .index_clear = pt_zarr_index_clear,
     .index_put = pt_zarr_index_put,
