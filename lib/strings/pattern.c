@@ -119,23 +119,14 @@ void pt_matcher_free(pt_matcher **matcher) {
     *matcher = NULL;
 }
 
-static bool append(pt_text_buffer *output, const uint8_t *bytes, int64_t size) {
-    if (size <= 0) return true;
-    if (output->size + size > output->capacity) {
-        int64_t capacity = pt_max(2 * output->capacity, output->size + size);
-        uint8_t *grown = realloc(output->bytes, (size_t)capacity);
-        if (!grown) return false;
-        output->bytes = grown;
-        output->capacity = capacity;
-    }
-    memcpy(output->bytes + output->size, bytes, (size_t)size);
-    output->size += size;
-    return true;
+static bool append(pt_buffer *output, const uint8_t *bytes, int64_t size) {
+    if (size > 0) pt_buffer_put(output, bytes, size);
+    return !output->failed;
 }
 
 /* Groups from `groups` on, and those that are unset, are empty. */
 static bool expand(const pt_template *template, const uint8_t *row, const PCRE2_SIZE *bounds, int groups,
-                   pt_text_buffer *output) {
+                   pt_buffer *output) {
     for (const pt_template_item *item = template->items; item < template->items + template->count; item++) {
         if (!append(output, item->text.bytes, item->text.size)) return false;
         if (item->group < 0 || item->group >= groups) continue;
@@ -145,7 +136,7 @@ static bool expand(const pt_template *template, const uint8_t *row, const PCRE2_
     return true;
 }
 
-int pt_matcher_substitute(pt_matcher *self, const pt_stretch *stretch, pt_progress *progress, pt_text_buffer *output) {
+int pt_matcher_substitute(pt_matcher *self, const pt_stretch *stretch, pt_progress *progress, pt_buffer *output) {
     const pt_pattern *pattern = self->pattern;
     const pt_string row = stretch->row;
     const pcre2_code *code = row.size > PT_SHORT_ROW || stretch->goes_on ? pattern->counted : pattern->plain;

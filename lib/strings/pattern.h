@@ -2,6 +2,7 @@
 #ifndef PT_STRINGS_PATTERN_H
 #define PT_STRINGS_PATTERN_H
 
+#include "lib/base/buffer.h"
 #include "lib/strings/strings.h"
 
 typedef struct pt_pattern pt_pattern;
@@ -21,12 +22,6 @@ int64_t pt_pattern_steps(const pt_pattern *pattern, int64_t bytes);
 pt_matcher *pt_matcher_new(const pt_pattern *pattern, int64_t stack_size);
 void pt_matcher_free(pt_matcher **matcher);
 
-/* Grows with realloc. */
-typedef struct {
-    uint8_t *bytes;
-    int64_t size, capacity;
-} pt_text_buffer;
-
 /* How far a row has been dealt with. */
 typedef struct {
     int64_t at, taken, steps;
@@ -40,8 +35,7 @@ typedef struct {
 } pt_stretch;
 
 /* Adds a stretch's replaced text to `output`. Returns 0, or a failure for pt_pattern_explain. */
-int pt_matcher_substitute(pt_matcher *matcher, const pt_stretch *stretch, pt_progress *progress,
-                          pt_text_buffer *output);
+int pt_matcher_substitute(pt_matcher *matcher, const pt_stretch *stretch, pt_progress *progress, pt_buffer *output);
 /* Always false. */
 bool pt_pattern_explain(const pt_pattern *pattern, int failure, int64_t row, pt_error *err);
 

@@ -17,9 +17,9 @@ enum { LEAD_IN = 256, NO_GUESS = -1, NO_ROW = -1 };
 
 typedef struct {
     _Alignas(64) pt_matcher *matcher;
-    pt_text_buffer head, others; /* of its first row, and of the rest */
-    int64_t *ends;               /* of each row, in `others` */
-    int64_t entry;               /* where the head's output starts in its row, or NO_GUESS */
+    pt_buffer head, others; /* of its first row, and of the rest */
+    int64_t *ends;          /* of each row, in `others` */
+    int64_t entry;          /* where the head's output starts in its row, or NO_GUESS */
     pt_progress of_head, of_last;
     int failure;
     int64_t failed_row, before;

@@ -2,12 +2,13 @@
 
 #include <stdlib.h>
 
+#include "lib/base/buffer.h"
 #include "mpi/engine/requests.h"
 
 static bool is_listed(const pt_overview *overview, const char *key) {
     size_t length = strcspn(key, "/") + 1;
-    for (int64_t at = 0; at < overview->size; at += (int64_t)strlen(overview->names + at) + 1)
-        if (!strncmp(overview->names + at, key, length)) return true;
+    for (const char *name = NULL; (name = pt_next_name(overview->names, overview->size, name));)
+        if (!strncmp(name, key, length)) return true;
     return false;
 }
 

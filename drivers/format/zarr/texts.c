@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/zarr/internal.h"
+#include "lib/base/buffer.h"
 
 enum { BATCH = 32 };
 
@@ -9,8 +10,7 @@ typedef struct {
     const pt_node *array;
     const pt_zarr_node *zarr;
     pt_coder coder;
-    pt_texts kept; /* fixed cells in their places, or strings in the order in which they came */
-    int64_t capacity;
+    pt_buffer kept;   /* fixed cells in their places, or strings in the order in which they came */
     uint32_t *starts; /* of each string in `kept`, which begins with the fill value */
 } reader;
 
@@ -18,28 +18,13 @@ static bool refuse_size(pt_error *err) {
     return pt_fail(err, PT_E_LIMIT, "the text is larger than the limit of %s", pt_phrase_size(PT_MAX_TEXT_BYTES).text);
 }
 
-/* Room for a string and its zero byte. */
-static uint8_t *reserve(reader *r, int64_t size, pt_error *err) {
-    int64_t needed = r->kept.size + size + 1;
-    if (needed > PT_MAX_TEXT_BYTES) return refuse_size(err), NULL;
-    if (needed > r->capacity) {
-        uint8_t *bytes = realloc(r->kept.bytes, (size_t)(2 * needed));
-        if (!bytes) return pt_error_set(err, PT_E_MEMORY, "out of memory"), NULL;
-        r->kept.bytes = bytes;
-        r->capacity = 2 * needed;
-    }
-    return r->kept.bytes + r->kept.size;
-}
-
 static bool keep_string(reader *r, pt_bytes string, pt_error *err) {
     if (memchr(string.bytes, 0, (size_t)string.size))
         return pt_fail(err, PT_E_UNSUPPORTED, "a string with a zero byte in it is not supported");
-    uint8_t *place = reserve(r, string.size, err);
-    if (!place) return false;
-    memcpy(place, string.bytes, (size_t)string.size);
-    place[string.size] = 0;
-    r->kept.size += string.size + 1;
-    return true;
+    if (r->kept.size + string.size + 1 > PT_MAX_TEXT_BYTES) return refuse_size(err);
+    pt_buffer_put(&r->kept, string.bytes, string.size);
+    pt_buffer_put(&r->kept, "", 1);
+    return !r->kept.failed || pt_fail_memory(err);
 }
 
 static bool keep_cell(reader *r, int64_t position, pt_bytes cell, pt_error *err) {
@@ -116,7 +101,7 @@ static bool start_filled(reader *r, int64_t cells, pt_error *err) {
         return r->starts ? keep_string(r, (pt_bytes){(const uint8_t *)fill, (int64_t)strlen(fill)}, err)
                          : pt_fail_memory(err);
     }
-    r->kept = (pt_texts){calloc((size_t)(cells * width) + 1, 1), cells * width};
+    r->kept = (pt_buffer){calloc((size_t)(cells * width) + 1, 1), .size = cells * width};
     if (!r->kept.bytes) return pt_fail_memory(err);
     for (int64_t i = 0; *fill && i < cells; i++) pt_zarr_from_base64(fill, r->kept.bytes + i * width, width);
     return true;
@@ -147,7 +132,7 @@ bool pt_zarr_read_texts(const pt_node *array, pt_source *source, pt_texts *texts
         ok = keep_batch(&r, source, &groups, first, err);
     if (ok && r.starts) ok = put_in_order(&r, cells, texts, err) || pt_store_blame(source->store, array->path, err);
     if (ok && !r.starts)
-        *texts = r.kept;
+        *texts = (pt_texts){r.kept.bytes, r.kept.size};
     else
         free(r.kept.bytes);
     pt_coder_clear(&r.coder);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "drivers/format/zarr/internal.h"
+#include "lib/base/buffer.h"
 
 enum { BATCH = 64 };
 
@@ -68,9 +69,8 @@ static bool child_path(const char *group, const char *name, pt_zarr_path *path) 
 }
 
 static bool visit_listing(pt_zarr_walk *walk, const pt_request *listing, batch *folders, pt_error *err) {
-    const char *names = (const char *)listing->data;
-    for (int64_t at = 0; at < listing->moved; at += (int64_t)strlen(names + at) + 1) {
-        folders->count += child_path(listing->key, names + at, &folders->paths[folders->count]);
+    for (const char *name = NULL; (name = pt_next_name(listing->data, listing->moved, name));) {
+        folders->count += child_path(listing->key, name, &folders->paths[folders->count]);
         if (folders->count == BATCH && !visit_batch(walk, folders, err)) return false;
     }
     return true;
