@@ -9,13 +9,9 @@
 
 enum { MOST_CLEARING_RANKS = 32 };
 
-static bool is_inside(const char *inner, const char *outer) {
-    size_t length = strlen(outer);
-    return !strncmp(inner, outer, length) && (inner[length] == '/' || inner[length] == '\0');
-}
-
 static bool overlap(pt_store *own, pt_store *other) {
-    return is_inside(own->location, other->location) || is_inside(other->location, own->location) ||
+    return pt_path_is_inside(own->location, other->location, strlen(other->location)) ||
+           pt_path_is_inside(other->location, own->location, strlen(own->location)) ||
            (own->ops->leases && own->ops->leases(own, other));
 }
 
@@ -119,7 +115,8 @@ static int kind_of(const char *key) {
     for (int i = 0; (format = pt_format_at(i)); i++) {
         for (const char *const *name = format->document_names; name && *name; name++)
             if (!strcmp(*name, slash ? slash + 1 : key)) return slash ? DOCUMENT : ROOT_DOCUMENT;
-        if (format->root_folder && is_inside(key, format->root_folder)) return ROOT_DOCUMENT;
+        if (format->root_folder && pt_path_is_inside(key, format->root_folder, strlen(format->root_folder)))
+            return ROOT_DOCUMENT;
     }
     return DATA;
 }

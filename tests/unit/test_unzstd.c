@@ -76,8 +76,8 @@ static pt_bytes draw_suited_frame(int64_t most, int64_t *size) {
 static void sound_frames_decode_alone_and_together(void) {
     for (int round = 0; round < 60; round++) {
         int count = 1 + round % FRAMES;
-        pt_bytes frames[FRAMES];
-        int64_t sizes[FRAMES];
+        pt_bytes frames[FRAMES] = {{0}};
+        int64_t sizes[FRAMES] = {0};
         for (int i = 0; i < count; i++) frames[i] = draw_suited_frame(round % 7 ? 40000 : MOST, &sizes[i]);
         CU_ASSERT(decode_and_compare(frames, sizes, count));
         sizes[0]--;
