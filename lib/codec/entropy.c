@@ -13,7 +13,7 @@
 enum { STREAMS = 4, SYMBOLS = PT_BYTE_VALUES, LONGEST = PT_LONGEST_LITERAL, VECTOR = 32 };
 enum { ACCURACY = PT_FSE_ACCURACY, STATES = PT_FSE_STATES, LONGEST_TREE = 128 }; /* of the weights, and their bytes */
 enum { BLOCK_HEADER = 3, SECTION_HEADER = 5, JUMP_TABLE = 6, HEADERS_ROOM = 512 };
-enum { SHORTEST_PLANE = 64 << 10, GLANCE = 8 << 10, SAMPLE_STEP = 7 };
+enum { SHORTEST_PLANE = 64 << 10, GLANCE = 4 << 10, GLANCES = 4, SAMPLE_STEP = 7 };
 
 typedef struct {
     uint8_t lengths[SYMBOLS];
@@ -211,8 +211,10 @@ static bool is_flat(pt_bytes plane, int64_t blocks, block_code *code) {
 
 /* False where libzstd has to do it. The cheap checks come first. */
 static bool code_literals(const pt_coder *coder, pt_bytes plane, pt_output *out) {
-    if (out->size < GLANCE || pt_has_repeats(coder, (pt_bytes){plane.bytes + plane.size / 2, GLANCE}, *out))
-        return false;
+    if (out->size < GLANCE) return false;
+    for (int64_t i = 0; i < GLANCES; i++)
+        if (pt_has_repeats(coder, (pt_bytes){plane.bytes + i * (plane.size - GLANCE) / (GLANCES - 1), GLANCE}, *out))
+            return false;
     int64_t blocks = pt_divide_up(plane.size, ZSTD_BLOCKSIZE_MAX);
     block_code code;
     bool gains = make_code(block_at(plane, 0, blocks), &code);
