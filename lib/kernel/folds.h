@@ -55,19 +55,25 @@ PT_INLINE void pt_fold_real(pt_fold fold, bool single, int64_t *restrict count, 
 /* The commonest fold takes several rows of lanes in one pass over the tallies, still in their order. */
 enum { PT_SUM_ROWS = 4 };
 
-/* A missing value is cleared through its bits, or the compiler would widen both it and its mask first. */
-#define PT_SUM_ROWS_OF(loose, real, counter)                                                                           \
+/* Through its bits, or the compiler would widen both it and its mask first. */
+PT_INLINE float pt_single_or_zero(float value) {
+    uint32_t bits = pt_load32(&value) & -(uint32_t)(value == value);
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+}
+
+PT_INLINE double pt_double_or_zero(double value) {
+    return value == value ? value : 0;
+}
+
+#define PT_SUM_ROWS_OF(loose, real, counter, or_zero)                                                                  \
     for (int64_t i = 0; i < lanes; i++) {                                                                              \
         double sum = first[i];                                                                                         \
         counter present = 0;                                                                                           \
         for (int row = 0; row < PT_SUM_ROWS; row++) {                                                                  \
             real value = ((const loose *)values)[row * lanes + i];                                                     \
-            counter bits, mask = -(counter)(value == value);                                                           \
-            memcpy(&bits, &value, sizeof bits);                                                                        \
-            bits &= mask;                                                                                              \
-            memcpy(&value, &bits, sizeof bits);                                                                        \
-            present -= mask;                                                                                           \
-            sum += value;                                                                                              \
+            present += value == value ? 1 : 0;                                                                         \
+            sum += or_zero(value);                                                                                     \
         }                                                                                                              \
         first[i] = sum;                                                                                                \
         count[i] += present;                                                                                           \
@@ -75,8 +81,8 @@ enum { PT_SUM_ROWS = 4 };
 
 PT_INLINE void pt_sum_rows(bool single, int64_t *restrict count, double *restrict first, const void *restrict values,
                            int64_t lanes) {
-    if (single) PT_SUM_ROWS_OF(pt_loose_float, float, int32_t)
-    if (!single) PT_SUM_ROWS_OF(pt_loose_double, double, int64_t)
+    if (single) PT_SUM_ROWS_OF(pt_loose_float, float, int32_t, pt_single_or_zero)
+    if (!single) PT_SUM_ROWS_OF(pt_loose_double, double, int64_t, pt_double_or_zero)
 }
 
 PT_INLINE void pt_fold_whole(pt_fold fold, bool is_unsigned, int64_t *restrict count, int64_t *restrict first,
