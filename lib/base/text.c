@@ -70,7 +70,7 @@ char *pt_text_unescape(char *to, const char *from) {
 }
 
 int pt_path_join(char *path, size_t capacity, const char *folder, const char *name) {
-    return snprintf(path, capacity, "%s%s%s", folder, *folder && *name && strcmp(folder, "/") ? "/" : "", name);
+    return snprintf(path, capacity, "%s%s%s", folder, *folder && *name && strcmp(folder, "/") != 0 ? "/" : "", name);
 }
 
 bool pt_path_is_inside(const char *path, const char *folder, size_t length) {

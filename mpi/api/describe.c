@@ -18,7 +18,7 @@ static bool put_unlimited(json_object *object, const pt_node *array) {
     json_object *axes = json_object_new_array();
     bool ok = pt_json_put(object, "unlimited", axes);
     for (int d = 0; ok && d < array->grid.ndim; d++)
-        ok = pt_json_push(axes, json_object_new_boolean(array->unlimited >> d & 1));
+        ok = pt_json_push(axes, json_object_new_boolean((array->unlimited >> d & 1) != 0));
     return ok;
 }
 

@@ -49,7 +49,7 @@ static pt_bytes draw_frame(int64_t size) {
         CU_ASSERT(!ZSTD_compressStream2(context, &out, &in, in.size < (size_t)size ? ZSTD_e_flush : ZSTD_e_end));
     }
     ZSTD_freeCCtx(context);
-    return (pt_bytes){realloc(out.dst, out.pos), (int64_t)out.pos};
+    return (pt_bytes){realloc(out.dst, (size_t)pt_max(1, (int64_t)out.pos)), (int64_t)out.pos};
 }
 
 /* What it does not decline must be what libzstd gives. */
