@@ -113,12 +113,11 @@ static void libzstd_takes_over(void) {
     CU_ASSERT(!pt_zstd_decode(&coder, frame, &out, &test_error) && strstr(test_error.text, "too small"));
     CU_ASSERT(!coder.fast_zstd_decoder == !pt_own_coders_run(coder.kernels));
 
-    uint8_t *two = malloc(2 * (size_t)frame.size);
+    static uint8_t two[MOST];
     memcpy(mempcpy(two, frame.bytes, (size_t)frame.size), frame.bytes, (size_t)frame.size);
     out.size = MOST;
     CU_ASSERT(pt_zstd_decode(&coder, (pt_bytes){two, 2 * frame.size}, &out, &test_error) && out.size == 2 * size);
     CU_ASSERT(!memcmp(expected + size, plain, (size_t)size));
-    free(two);
     free((void *)frame.bytes);
     pt_coder_clear(&coder);
 }
