@@ -88,17 +88,17 @@ static void sixty_four_steps(void) {
     pantile_array *u = define(dataset, "u", PANTILE_F32, 3, shape, NULL);
     test_block own = slab_of(io, 2, shape + 1, 0);
     static const char *const costs[] = {"requests", "bytes_stored", "bytes_fetched", "bytes_sent"};
-    double second[PT_COUNT(costs)] = {0}, spent[PT_COUNT(costs)];
+    double third[PT_COUNT(costs)] = {0}, spent[PT_COUNT(costs)];
     block_set(&own, shape + 1, 0);
     for (int step = 1; step <= 64; step++) {
         for (int i = 0; i < PT_COUNT(costs); i++) spent[i] = -total(io, costs[i]);
         MUST(pantile_append(u, own.layout, PANTILE_F64, own.cells));
         MUST(pantile_commit(dataset));
         for (int i = 0; i < PT_COUNT(costs); i++) spent[i] += total(io, costs[i]);
-        if (step == 2) memcpy(second, spent, sizeof second);
+        if (step == 3) memcpy(third, spent, sizeof third); /* the second clears the lease's mark of a creation */
     }
     /* The shape has one more digit, in two documents. */
-    EXPECT(spent[0] == second[0] && spent[1] == second[1] + 2 && spent[2] == 0 && spent[3] == second[3]);
+    EXPECT(spent[0] == third[0] && spent[1] == third[1] + 2 && spent[2] == 0 && spent[3] == third[3]);
     block_free(&own);
     MUST(pantile_finalize(&io));
 }
