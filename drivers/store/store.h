@@ -117,7 +117,7 @@ typedef struct pt_store_ops {
 
     /* The calls below come from the calling thread. */
 
-    /* Does no I/O; NULL when out of memory. Freeing an unfinished upload leaves nothing of it behind. */
+    /* Does no I/O; NULL when out of memory, which may be freed too. Freeing an unfinished upload leaves nothing. */
     pt_upload *(*upload_new)(pt_store *store, const char *key);
     void (*upload_free)(pt_upload *upload);
 

@@ -76,7 +76,7 @@ void pt_stream_free(pt_stream *s) {
     let_go(s, &s->open);
     let_go(s, &s->open_before);
     pt_list_free(&s->tickets);
-    if (s->parts) s->store->ops->upload_free(s->parts);
+    s->store->ops->upload_free(s->parts);
     s->store->ops->upload_free(s->whole);
     free(s);
 }
@@ -105,7 +105,7 @@ int64_t pt_stream_least(const pt_stream *s, int64_t end) {
 static bool begin_upload(pt_stream *s, pt_error *err) {
     pt_upload *parts = s->store->ops->upload_new(s->store, s->key);
     bool ok = pt_begin_shared_upload(s->engine, s->store, s->key, s->whole, parts, err);
-    if (!ok && parts) s->store->ops->upload_free(parts);
+    if (!ok) s->store->ops->upload_free(parts);
     s->parts = ok ? parts : NULL;
     return ok;
 }

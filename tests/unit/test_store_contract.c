@@ -219,6 +219,7 @@ static void an_upload_shows_only_when_finished(void) {
     run(store, writing(PT_FINISH, "old", over, 5, NULL));
     store->ops->upload_free(over);
     store->ops->upload_free(dropped);
+    store->ops->upload_free(NULL);
     CU_ASSERT(holds(store, "old", "after"));
     CU_ASSERT_STRING_EQUAL(listed(store, PT_LIST, ""), "old ");
     pt_store_close(&store);
@@ -259,7 +260,7 @@ static void check_side_by_side(const char *name, pt_request_kind part, pt_reques
     pt_upload *upload = part == PT_PART ? store->ops->upload_new(store, "a/big") : NULL;
     run_parts(store, part, upload, data);
     run(store, writing(end, "a/big", upload, LANES * PART, NULL));
-    if (upload) store->ops->upload_free(upload);
+    store->ops->upload_free(upload);
     run_parts(store, PT_GET, NULL, seen);
     CU_ASSERT(!memcmp(data, seen, LANES * PART));
     free(data);

@@ -66,6 +66,7 @@ static void abort_upload(pt_upload *upload) {
 }
 
 void pt_remote_upload_free(pt_upload *upload) {
+    if (!upload) return;
     if (upload->begun && !upload->finished && !upload->guest) abort_upload(upload);
     pthread_mutex_destroy(&upload->lock);
     free(upload->etags);
