@@ -5,6 +5,7 @@
 
 #include "lib/codec/entropy_streams.h"
 #include "lib/codec/framing.h"
+#include "lib/codec/repeats.h"
 #include "lib/codec/shuffled.h"
 
 #ifdef __x86_64__
@@ -13,7 +14,9 @@
 enum { STREAMS = 4, SYMBOLS = PT_BYTE_VALUES, LONGEST = PT_LONGEST_LITERAL, VECTOR = 32 };
 enum { ACCURACY = PT_FSE_ACCURACY, STATES = PT_FSE_STATES, LONGEST_TREE = 128 }; /* of the weights, and their bytes */
 enum { BLOCK_HEADER = 3, SECTION_HEADER = 5, JUMP_TABLE = 6, HEADERS_ROOM = 512 };
-enum { SHORTEST_PLANE = 64 << 10, GLANCE = 4 << 10, GLANCES = 4, SAMPLE_STEP = 7 };
+enum { SHORTEST_PLANE = 64 << 10, SAMPLE_STEP = 7 };
+/* libzstd makes no code where no byte is more than a 128th of a block. A sample's commonest is a little commoner. */
+enum { FLAT_SHARE = 112 };
 
 typedef struct {
     uint8_t lengths[SYMBOLS];
@@ -38,17 +41,25 @@ static void enter(uint8_t set[2][16], int byte) {
     set[byte >> 7][byte & 15] |= (uint8_t)(1 << (byte >> 4 & 7));
 }
 
-/* Estimates from a sample. A byte that only occurs outside it counts once. */
-PT_WIDE static void count_symbols(pt_bytes block, uint32_t counts[SYMBOLS]) {
+/* Estimates from a sample. Returns the largest count. */
+PT_WIDE static uint32_t count_symbols(pt_bytes block, uint32_t counts[SYMBOLS]) {
     enum { PARTS = 4 }; /* so that neighbours, which are often alike, do not wait for each other */
     uint32_t parts[PARTS][SYMBOLS] = {{0}};
     for (int64_t at = 0; at + (int64_t)PARTS * SAMPLE_STEP <= block.size; at += (int64_t)PARTS * SAMPLE_STEP)
         for (int i = 0; i < PARTS; i++) parts[i][block.bytes[at + i * SAMPLE_STEP]]++;
-    uint8_t seen[2][16] = {{0}};
+    uint32_t largest = 0;
     for (int i = 0; i < SYMBOLS; i++) {
         counts[i] = SAMPLE_STEP * (parts[0][i] + parts[1][i] + parts[2][i] + parts[3][i]);
-        if (counts[i]) enter(seen, i);
+        largest = counts[i] > largest ? counts[i] : largest;
     }
+    return largest;
+}
+
+/* A byte that only occurs outside the sample counts once. */
+PT_WIDE static void count_strangers(pt_bytes block, uint32_t counts[SYMBOLS]) {
+    uint8_t seen[2][16] = {{0}};
+    for (int i = 0; i < SYMBOLS; i++)
+        if (counts[i]) enter(seen, i);
     for (int64_t at = 0; at < block.size; at += VECTOR) {
         const uint8_t *bytes = block.bytes + pt_min(at, block.size - VECTOR);
         for (uint32_t news = find_strangers((const uint8_t(*)[16])seen, bytes); news; news &= news - 1) {
@@ -104,9 +115,11 @@ static void fit_lengths(int with_length[LONGEST + 1]) {
 static bool make_code(pt_bytes block, block_code *code) {
     uint32_t counts[SYMBOLS], sorted[SYMBOLS] = {0};
     int with_length[LONGEST + 1] = {0}, next[LONGEST + 1] = {0};
-    count_symbols(block, counts);
+    *code = (block_code){.expected = block.size};
+    if (count_symbols(block, counts) <= block.size / FLAT_SHARE) return false;
+    count_strangers(block, counts);
     int used = sort_symbols(counts, sorted);
-    *code = (block_code){.longest = 0};
+    code->expected = 0;
     if (used < 3) return false;
     count_lengths(sorted, used, with_length);
     fit_lengths(with_length);
@@ -209,20 +222,16 @@ static bool is_flat(pt_bytes plane, int64_t blocks, block_code *code) {
     return true;
 }
 
-/* False where libzstd has to do it. The cheap checks come first. */
+/* False where libzstd has to do it. */
 static bool code_literals(const pt_coder *coder, pt_bytes plane, pt_output *out) {
-    if (out->size < GLANCE) return false;
-    for (int64_t i = 0; i < GLANCES; i++)
-        if (pt_has_repeats(coder, (pt_bytes){plane.bytes + i * (plane.size - GLANCE) / (GLANCES - 1), GLANCE}, *out))
-            return false;
+    if (out->size < HEADERS_ROOM || pt_seems_to_repeat(plane)) return false;
     int64_t blocks = pt_divide_up(plane.size, ZSTD_BLOCKSIZE_MAX);
     block_code code;
     bool gains = make_code(block_at(plane, 0, blocks), &code);
-    bool cannot_fit = !gains && out->size <= pt_worthwhile_size(plane.size) && is_flat(plane, blocks, &code);
-    if (!(gains || cannot_fit) || pt_has_repeats(coder, plane, *out)) return false;
-    if (cannot_fit) {
-        out->size = 0;
-        return true;
+    if (!gains) {
+        bool cannot_fit = out->size <= pt_worthwhile_size(plane.size) && is_flat(plane, blocks, &code);
+        if (cannot_fit) out->size = 0;
+        return cannot_fit;
     }
     uint8_t *at = out->bytes + PT_FRAME_HEADER;
     for (int64_t i = 0; at && i < blocks; i++) {
@@ -239,10 +248,9 @@ static bool code_literals(const pt_coder *coder, pt_bytes plane, pt_output *out)
 
 bool pt_plane_encode(pt_coder *coder, const pt_codec *codec, pt_bytes plane, pt_output *out, pt_error *err) {
 #ifdef __x86_64__
-    if (codec->level == 1 && !codec->checksum && plane.size >= SHORTEST_PLANE && pt_own_coders_run(coder->kernels)) {
-        if (!pt_zstd_begin(coder, codec, true, err)) return false;
-        if (code_literals(coder, plane, out)) return true;
-    }
+    if (codec->level == 1 && !codec->checksum && plane.size >= SHORTEST_PLANE && pt_own_coders_run(coder->kernels) &&
+        code_literals(coder, plane, out))
+        return true;
 #endif
     return pt_zstd_encode(coder, codec, plane, out, err);
 }

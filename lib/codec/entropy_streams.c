@@ -10,25 +10,130 @@
 
 enum { VECTOR = 64, WORD = 8, BATCH = 512 /* symbols */, BATCH_ROOM = BATCH * PT_LONGEST_LITERAL / 8 + 2 * WORD };
 
-/* The codes are joined apart from the stream, so that neighbouring runs do not wait for each other. */
-PT_WIDE static inline void put_run(pt_bit_writer *out, const pt_literal_codes *codes, const uint8_t *end, int count) {
-    uint64_t bits = 0, length = 0;
-    for (int i = 1; i <= count; i++) {
-        bits |= codes->bits[end[-i]] << length;
-        length += codes->lengths[end[-i]];
+/* AVX2 looks up 16 entries at a time, and gives zero for a negative place. So a byte goes through the rows that have
+ * codes, 16 less in each, and a row holds the difference from the one before. The sign splits them into two halves. */
+enum { ROW = 16, HALF = 8 /* rows */ };
+
+typedef struct {
+    __m256i low[2 * HALF], high[2 * HALF];
+    int first, rows;
+} row_tables;
+
+PT_WIDE static void make_rows(const pt_literal_codes *codes, row_tables *tables) {
+    int first = 0, last = PT_BYTE_VALUES - 1;
+    while (first < last && !codes->high[first]) first++;
+    while (first < last && !codes->high[last]) last--;
+    tables->rows = (last - first) / ROW + 1;
+    tables->first = (int)pt_min(first, PT_BYTE_VALUES - tables->rows * ROW);
+    for (int row = 0, at = tables->first; row < tables->rows; row++, at += ROW) {
+        __m128i low = _mm_loadu_si128((const void *)(codes->low + at));
+        __m128i high = _mm_loadu_si128((const void *)(codes->high + at));
+        if (row % HALF) {
+            low ^= _mm_loadu_si128((const void *)(codes->low + at - ROW));
+            high ^= _mm_loadu_si128((const void *)(codes->high + at - ROW));
+        }
+        tables->low[row] = _mm256_broadcastsi128_si256(low);
+        tables->high[row] = _mm256_broadcastsi128_si256(high);
     }
-    pt_put_bits(out, bits, length);
+}
+
+/* Bits, and their counts. */
+typedef struct {
+    __m256i bits, lengths;
+} bit_runs;
+
+/* Joins each four of 16 entries. */
+PT_WIDE static inline bit_runs join_fours(__m256i entries) {
+    __m256i bits = entries & _mm256_set1_epi16((1 << PT_LENGTH_SHIFT) - 1);
+    __m256i lengths = _mm256_srli_epi16(entries, PT_LENGTH_SHIFT), half = _mm256_set1_epi32(UINT16_MAX);
+    bits = (bits & half) | _mm256_sllv_epi32(_mm256_srli_epi32(bits, 16), lengths & half);
+    __m256i pairs = _mm256_madd_epi16(lengths, _mm256_set1_epi16(1));
+    half = _mm256_set1_epi64x(UINT32_MAX);
+    return (bit_runs){(bits & half) | _mm256_sllv_epi64(_mm256_srli_epi64(bits, 32), pairs & half),
+                      _mm256_sad_epu8(lengths, _mm256_setzero_si256())};
+}
+
+/* Those of a vector of symbols: runs of eight, or of four where one of those would be too long. */
+typedef struct {
+    uint64_t bits[2][WORD], lengths[2][WORD];
+    bool in_fours;
+} joined_runs;
+
+PT_WIDE static inline void store_runs(joined_runs *to, int half, int vector, bit_runs runs) {
+    _mm256_storeu_si256((__m256i_u *)to->bits[half] + vector, runs.bits);
+    _mm256_storeu_si256((__m256i_u *)to->lengths[half] + vector, runs.lengths);
+}
+
+PT_WIDE static inline void join_entries(const __m256i low[2], const __m256i high[2], joined_runs *to) {
+    enum { LONGEST_RUN = 56 };
+    bit_runs first[2], second[2], eights[2];
+    for (int i = 0; i < 2; i++) {
+        first[i] = join_fours(_mm256_unpacklo_epi8(low[i], high[i]));
+        second[i] = join_fours(_mm256_unpackhi_epi8(low[i], high[i]));
+        eights[i] = (bit_runs){first[i].bits | _mm256_sllv_epi64(second[i].bits, first[i].lengths),
+                               _mm256_add_epi64(first[i].lengths, second[i].lengths)};
+    }
+    __m256i longest = _mm256_max_epu32(eights[0].lengths, eights[1].lengths);
+    to->in_fours = _mm256_movemask_epi8(_mm256_cmpgt_epi64(longest, _mm256_set1_epi64x(LONGEST_RUN)));
+    for (int i = 0; i < 2; i++) {
+        if (!to->in_fours) {
+            store_runs(to, 0, i, eights[i]);
+            continue;
+        }
+        store_runs(to, 0, i, first[i]);
+        store_runs(to, 1, i, second[i]);
+    }
+}
+
+/* Of the VECTOR symbols before `end`. */
+PT_WIDE static inline void join_symbols(const row_tables *tables, const uint8_t *end, joined_runs *to) {
+    /* Backwards, with the first fours of both eights where they are unpacked together. */
+    const __m256i order =
+        _mm256_broadcastsi128_si256(_mm_setr_epi8(15, 14, 13, 12, 7, 6, 5, 4, 11, 10, 9, 8, 3, 2, 1, 0));
+    __m256i bytes[2], low[2] = {{0}}, high[2] = {{0}};
+    for (int i = 0; i < 2; i++, end -= sizeof *bytes) {
+        bytes[i] =
+            _mm256_shuffle_epi8(_mm256_loadu2_m128i((const void *)(end - 2 * ROW), (const void *)(end - ROW)), order);
+        bytes[i] = _mm256_sub_epi8(bytes[i], _mm256_set1_epi8((char)tables->first));
+    }
+    for (int row = 0; row < tables->rows;) {
+        __m256i places[2] = {bytes[0], bytes[1]};
+        for (int stop = (int)pt_min(row + HALF, tables->rows); row < stop; row++)
+            for (int i = 0; i < 2; i++) {
+                low[i] ^= _mm256_shuffle_epi8(tables->low[row], places[i]);
+                high[i] ^= _mm256_shuffle_epi8(tables->high[row], places[i]);
+                places[i] = _mm256_subs_epi8(places[i], _mm256_set1_epi8(ROW));
+            }
+        for (int i = 0; i < 2; i++) bytes[i] ^= _mm256_set1_epi8(INT8_MIN);
+    }
+    join_entries(low, high, to);
+}
+
+PT_WIDE static inline void put_runs(pt_bit_writer *out, const joined_runs *runs, int halves) {
+#pragma GCC unroll 8
+    for (int i = 0; i < WORD; i++)
+        for (int half = 0; half < halves; half++) pt_put_bits(out, runs->bits[half][i], runs->lengths[half][i]);
 }
 
 PT_WIDE static uint8_t *put_stream(uint8_t *at, const uint8_t *limit, const pt_literal_codes *codes, pt_bytes symbols) {
-    enum { RUN = 5, RUNS = 4 };
+    row_tables tables;
+    make_rows(codes, &tables);
     pt_bit_writer out = {.at = at};
-    for (const uint8_t *end = symbols.bytes + symbols.size; end > symbols.bytes;) {
-        if (limit - out.at < BATCH_ROOM) return NULL;
-        int64_t left = end - symbols.bytes;
-        for (int64_t turns = pt_min(left, BATCH) / RUN / RUNS; turns > 0; turns--)
-            for (int i = 0; i < RUNS; i++, end -= RUN) put_run(&out, codes, end, RUN);
-        for (; left <= BATCH && end > symbols.bytes; end--) put_run(&out, codes, end, 1);
+    int64_t left = symbols.size;
+    joined_runs runs[2]; /* a vector is joined while the one before it is written */
+    if (left >= VECTOR) join_symbols(&tables, symbols.bytes + left, &runs[0]);
+    for (int turn = 0; left >= VECTOR && limit - out.at >= BATCH_ROOM; turn ^= 1) {
+        left -= VECTOR;
+        if (left >= VECTOR) join_symbols(&tables, symbols.bytes + left, &runs[!turn]);
+        if (runs[turn].in_fours)
+            put_runs(&out, &runs[turn], 2);
+        else
+            put_runs(&out, &runs[turn], 1);
+    }
+    if (limit - out.at < BATCH_ROOM) return NULL;
+    while (left-- > 0) {
+        unsigned entry = codes->low[symbols.bytes[left]] | (unsigned)codes->high[symbols.bytes[left]] << 8;
+        pt_put_bits(&out, entry & ((1 << PT_LENGTH_SHIFT) - 1), entry >> PT_LENGTH_SHIFT);
     }
     return pt_end_bits(&out);
 }

@@ -1,4 +1,4 @@
-/* Writes one of zstd's Huffman streams, with AVX2's shifts or with AVX-512 VBMI. Both give the same bytes. */
+/* Writes one of zstd's Huffman streams, with AVX2 or with AVX-512 VBMI. Both give the same bytes. */
 #ifndef PT_ENTROPY_STREAMS_H
 #define PT_ENTROPY_STREAMS_H
 
@@ -8,14 +8,11 @@
 enum { PT_BYTE_VALUES = 256, PT_LONGEST_LITERAL = 11, PT_LENGTH_SHIFT = 12 };
 
 typedef struct {
-    uint64_t bits[PT_BYTE_VALUES], lengths[PT_BYTE_VALUES];
-    /* For vectors, the bytes of an entry: the bits, and above PT_LENGTH_SHIFT their length. */
+    /* The bytes of an entry: the bits, and above PT_LENGTH_SHIFT their length. */
     _Alignas(64) uint8_t low[PT_BYTE_VALUES], high[PT_BYTE_VALUES];
 } pt_literal_codes;
 
 static inline void pt_set_literal_code(pt_literal_codes *codes, int symbol, int bits, int length) {
-    codes->bits[symbol] = (uint64_t)bits;
-    codes->lengths[symbol] = (uint64_t)length;
     codes->low[symbol] = (uint8_t)bits;
     codes->high[symbol] = (uint8_t)((bits | length << PT_LENGTH_SHIFT) >> 8);
 }

@@ -22,14 +22,6 @@ void pt_put_frame_header(uint8_t *at, int64_t content_size) {
     pt_store32(at + 5, (uint32_t)content_size);
 }
 
-/* A level below 1 looks for the same matches, and leaves literals as they are. */
-bool pt_has_repeats(const pt_coder *coder, pt_bytes bytes, pt_output room) {
-    ZSTD_CCtx_reset(coder->zstd_encoder, ZSTD_reset_session_only);
-    ZSTD_CCtx_setParameter(coder->zstd_encoder, ZSTD_c_compressionLevel, -1);
-    return !ZSTD_isError(ZSTD_compress2(coder->zstd_encoder, room.bytes, (size_t)pt_min(room.size, bytes.size),
-                                        bytes.bytes, (size_t)bytes.size));
-}
-
 void pt_fse_build(pt_fse_code *code, const int *shares, int symbols) {
     uint8_t symbol_at[PT_FSE_STATES] = {0}, found[PT_FSE_STATES] = {0};
     int open = PT_FSE_STATES;

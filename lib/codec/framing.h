@@ -30,9 +30,6 @@ static inline int pt_extra_bits(const pt_sequence_field *field, uint32_t symbol)
 
 void pt_put_frame_header(uint8_t *at, int64_t content_size);
 
-/* Whether libzstd's matches alone bring the bytes into `room`. The coder's encoder has been begun. */
-bool pt_has_repeats(const pt_coder *coder, pt_bytes bytes, pt_output room);
-
 /* It stores a word at a time. */
 typedef struct {
     uint8_t *at;

@@ -1,6 +1,8 @@
 /* The terms are those of RFC 8878. A run is its first byte as a literal, and a match at the first repeat offset, 1. */
 #include "lib/codec/noise.h"
 
+#include <zstd.h>
+
 #include "lib/codec/framing.h"
 
 /* Among 256 random bytes there are 162 different ones, give or take 5. */
@@ -143,6 +145,14 @@ static bool may_be_noise(pt_bytes plane) {
     return false;
 }
 
+/* Whether libzstd's matches alone bring the bytes into `room`: a level below 1 leaves literals as they are. */
+static bool has_repeats(const pt_coder *coder, pt_bytes bytes, pt_output room) {
+    ZSTD_CCtx_reset(coder->zstd_encoder, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(coder->zstd_encoder, ZSTD_c_compressionLevel, -1);
+    return !ZSTD_isError(ZSTD_compress2(coder->zstd_encoder, room.bytes, (size_t)pt_min(room.size, bytes.size),
+                                        bytes.bytes, (size_t)bytes.size));
+}
+
 bool pt_encode_runs(pt_coder *coder, const pt_codec *codec, pt_bytes plane, bool last, pt_output *out, pt_error *err) {
     bool may = codec->level == 1 && plane.size >= SHORTEST_PLANE && out->size >= 2 * plane.size && may_be_noise(plane);
     int64_t literals = 0;
@@ -152,6 +162,6 @@ bool pt_encode_runs(pt_coder *coder, const pt_codec *codec, pt_bytes plane, bool
     /* Where runs are most of it, or little, libzstd is quick too and codes them better. */
     if (!end || literals < plane.size / 4 || blocks.size > plane.size - plane.size / 32) return true;
     if (!pt_zstd_begin(coder, codec, true, err)) return false;
-    if (!pt_has_repeats(coder, blocks, (pt_output){end, literals - literals / 64})) out->size = blocks.size;
+    if (!has_repeats(coder, blocks, (pt_output){end, literals - literals / 64})) out->size = blocks.size;
     return true;
 }

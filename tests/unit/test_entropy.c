@@ -2,11 +2,14 @@
 #include <zstd.h>
 
 #include "lib/codec/entropy.h"
+#include "lib/codec/repeats.h"
+#include "lib/codec/shuffled.h"
 #include "tests/harness.h"
 
 enum { LEAST = 65536, MOST = 300000 };
 
 static uint64_t seed = 1;
+static const pt_kernels *kernels;
 static uint8_t plane[MOST], decoded[MOST], theirs[MOST];
 
 /* Anywhere among the bytes, and some so rare that their codes have to be cut short, or that a sample misses them. */
@@ -21,7 +24,7 @@ static void draw_plane(int64_t size, int64_t symbols, int skew) {
 
 /* libzstd has to read it, and may not do much better. Returns whether the frame is not libzstd's own. */
 static bool code_and_compare(int64_t size, int64_t room) {
-    pt_coder coder = {.kernels = pt_kernels_at(0)};
+    pt_coder coder = {.kernels = kernels};
     pt_codec codec = {PT_CODEC_BLOSC, .level = 1};
     uint8_t *exact = memcpy(malloc((size_t)size), plane, (size_t)size);
     pt_output ours = {malloc((size_t)room), room}, other = {theirs, room};
@@ -37,7 +40,7 @@ static bool code_and_compare(int64_t size, int64_t room) {
     return differs;
 }
 
-static void libzstd_reads_codes_of_every_shape(void) {
+static void code_every_shape(void) {
     enum { ROUNDS = 150 };
     int own = 0;
     for (int round = 0; round < ROUNDS; round++) {
@@ -45,7 +48,12 @@ static void libzstd_reads_codes_of_every_shape(void) {
         draw_plane(size, round % 7 ? test_between(&seed, 3, 100) : 16 << round % 3, round % 4 * (round % 4));
         own += code_and_compare(size, size - 1);
     }
-    CU_ASSERT(pt_own_coders_run(pt_kernels_at(0)) ? own > ROUNDS / 2 : !own);
+    CU_ASSERT(pt_own_coders_run(kernels) ? own > ROUNDS / 2 : !own);
+}
+
+static void libzstd_reads_codes_of_every_shape(void) {
+    for (int i = 0; (kernels = pt_kernels_at(i)); i++) code_every_shape();
+    kernels = pt_kernels_at(0);
 }
 
 static void repeats_and_patterns_are_left_to_libzstd(void) {
@@ -60,6 +68,29 @@ static void repeats_and_patterns_are_left_to_libzstd(void) {
     CU_ASSERT(!code_and_compare(MOST, MOST - 1));
 }
 
+static void short_repeats_all_over_are_found(void) {
+    for (int64_t length = 24; length <= 6144; length *= 4) {
+        draw_plane(MOST, 200, 0);
+        for (int64_t at = MOST / 10; at + length <= MOST; at += 12 * length + 1)
+            memcpy(plane + at, plane + test_between(&seed, pt_max(0, at - 60000), at - length), (size_t)length);
+        CU_ASSERT(!code_and_compare(MOST, MOST - 1));
+        if (pt_own_coders_run(kernels)) CU_ASSERT(pt_seems_to_repeat((pt_bytes){plane, MOST}));
+        draw_plane(MOST, 40, 0);
+        if (pt_own_coders_run(kernels)) CU_ASSERT(!pt_seems_to_repeat((pt_bytes){plane, MOST}));
+        for (int64_t at = 0; at + length <= MOST; at += 20 * length + 1) memset(plane + at, 0xcf, (size_t)length);
+        CU_ASSERT(!code_and_compare(MOST, MOST - 1));
+    }
+}
+
+static void a_plane_stays_raw_only_where_libzstd_gains_little(void) {
+    for (int64_t symbols = 100; symbols <= 256; symbols += 6) {
+        draw_plane(MOST, symbols, 0);
+        code_and_compare(MOST, pt_worthwhile_size(MOST));
+        for (int64_t i = MOST - LEAST; i < MOST; i++) plane[i] &= 0x3f;
+        code_and_compare(MOST, pt_worthwhile_size(MOST));
+    }
+}
+
 static void a_frame_keeps_within_its_room(void) {
     draw_plane(LEAST, 16, 0);
     for (int64_t room = LEAST / 2 - 200; room < LEAST / 2 + 1200; room += 37) code_and_compare(LEAST, room);
@@ -67,6 +98,9 @@ static void a_frame_keeps_within_its_room(void) {
 
 int main(int argc, char **argv) {
     const test_case cases[] = {TEST(libzstd_reads_codes_of_every_shape), TEST(repeats_and_patterns_are_left_to_libzstd),
+                               TEST(short_repeats_all_over_are_found),
+                               TEST(a_plane_stays_raw_only_where_libzstd_gains_little),
                                TEST(a_frame_keeps_within_its_room)};
+    kernels = pt_kernels_at(0);
     return test_main(argc, argv, cases, PT_COUNT(cases));
 }
