@@ -37,6 +37,22 @@ def test_kill_anywhere_in_a_rewind():
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize("steps", [1, 3])
+def test_kill_anywhere_in_a_step_of_npy(steps):
+    job("steps_of_a_bare_array", "whole.npy", 2, TEST_STEPS=steps)
+    left = []
+    for point in range(1, job_state()[0] + 1):
+        path = Path(f"{point}.npy")
+        job("steps_of_a_bare_array", str(path), 2, status=None, TEST_STEPS=steps, KILL_AT=point)
+        left.append(len(np.load(path)) if path.exists() else 0)
+        if path.exists():
+            assert_same(np.load(path), values(left[-1], 40, 48))
+        job("steps_of_a_bare_array", str(path), 1, TEST_STEPS=4)
+        assert_same(np.load(path), values(4, 40, 48))
+    assert [count for count, _ in itertools.groupby(left)] == [steps - 1, steps]
+
+
+@pytest.mark.heavy
 @MODES
 def test_kill_at_each_request_of_a_step(s3, options):
     paths = kill_at_each_request(s3, ".zarr", range(16), options)
@@ -98,3 +114,12 @@ def test_restart_on_other_ranks_ends_with_the_same_bits():
     shutil.rmtree("through.zarr.restart")
     assert "no checkpoint" in launch(heat, "through.zarr", 21, 13, ranks=2, status=None).stderr
     assert "another size" in launch(heat, "resumed.zarr", 20, 13, ranks=3, status=None).stderr
+
+
+def test_steps_go_into_a_linked_folder():
+    job("third_step", "run.zarr", 2)
+    Path("run.zarr/u/c").rename("moved")
+    Path("run.zarr/u/c").symlink_to("../../moved")
+    job("one_more_step_each", "run.zarr", 2)
+    assert steps_in("run.zarr") == 4
+    assert Path("moved/3").is_dir()

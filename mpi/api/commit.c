@@ -81,7 +81,7 @@ static bool store_documents(pantile_dataset *dataset, pt_outcome *outcome, pt_er
 
 static bool add_to_object(pantile_dataset *dataset, pt_outcome *outcome, pt_error *err) {
     return pt_packing_commit(&dataset->context->engine, dataset->packing, dataset->format, &dataset->catalog,
-                             dataset->aside, dataset->replaces, &outcome->stands, err);
+                             dataset->aside, dataset->replaces, outcome, err);
 }
 
 static bool finish_upload(pantile_dataset *dataset, pt_outcome *result, pt_error *err) {

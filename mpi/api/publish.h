@@ -4,16 +4,11 @@
 
 #include "drivers/format/format.h"
 #include "mpi/engine/engine.h"
+#include "mpi/engine/outcome.h"
 
 /* It stands in a dataset while its documents may disagree, and tells the next writer to repair them. Without it, a
  * disagreement is the work of another tool. */
 #define PT_COMMIT_MARK ".pantile-commit"
-
-typedef struct {
-    bool stands;    /* the commit point was passed */
-    bool undecided; /* nobody knows whether it was */
-    bool marked;    /* the dataset has the mark */
-} pt_outcome;
 
 typedef struct {
     pt_documents documents; /* none where the commit changed only cells */

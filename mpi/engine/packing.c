@@ -92,7 +92,7 @@ static bool keep_for_the_close(pt_packing *packing, pt_error *err) {
 }
 
 bool pt_packing_commit(pt_engine *engine, pt_packing *packing, const pt_format *format, pt_catalog *catalog, bool fresh,
-                       bool replaces, bool *stands, pt_error *err) {
+                       bool replaces, pt_outcome *outcome, pt_error *err) {
     pt_store *store = packing->store;
     pt_addition addition = addition_of(packing, &packing->recent, fresh);
     pt_own_source own = pt_source_alone(engine, store);
@@ -100,15 +100,15 @@ bool pt_packing_commit(pt_engine *engine, pt_packing *packing, const pt_format *
     if (engine->team.rank == 0) {
         ok = packing->stream ? keep_for_the_close(packing, err) : format->add(catalog, &own.source, &addition, err);
         if (!packing->stream && fresh) ok = ok && store->ops->publish(store, replaces, err);
-        store->in_doubt = addition.in_doubt;
+        outcome->undecided = addition.in_doubt;
         addition.stands = ok || (addition.stands && !fresh);
     }
     ok = pt_team_follow(&engine->team, ok, err);
-    int64_t outcome[] = {addition.stands, addition.end};
-    pt_team_broadcast(&engine->team, outcome, sizeof outcome);
-    *stands = outcome[0];
-    if (!*stands) return false;
-    catalog->end = packing->end = outcome[1];
+    int64_t news[] = {addition.stands, addition.end};
+    pt_team_broadcast(&engine->team, news, sizeof news);
+    outcome->stands = news[0];
+    if (!outcome->stands) return false;
+    catalog->end = packing->end = news[1];
     packing->filed_nodes = packing->stream ? 0 : catalog->count;
     packing->changed = false;
     clear(&packing->recent);

@@ -4,6 +4,7 @@
 #define PT_PACKING_H
 
 #include "mpi/engine/item.h"
+#include "mpi/engine/outcome.h"
 
 typedef struct pt_stream pt_stream;
 
@@ -51,7 +52,7 @@ PT_MUST_USE bool pt_packing_find(const pt_array *array, pt_source *source, const
 /* Collective. `fresh` is for an object that is not in its place yet; it takes that place, where another may be with
  * `replaces`. In a bucket nothing shows before pt_packing_close. */
 PT_MUST_USE bool pt_packing_commit(pt_engine *engine, pt_packing *packing, const pt_format *format, pt_catalog *catalog,
-                                   bool fresh, bool replaces, bool *stands, pt_error *err);
+                                   bool fresh, bool replaces, pt_outcome *outcome, pt_error *err);
 void pt_packing_rollback(pt_packing *packing, const pt_catalog *catalog);
 /* Collective, after a commit. */
 PT_MUST_USE bool pt_packing_close(pt_engine *engine, pt_packing *packing, const pt_format *format, pt_catalog *catalog,

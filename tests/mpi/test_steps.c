@@ -81,6 +81,26 @@ static void one_more_step_each(void) {
     free(list);
 }
 
+/* For a format that holds one array. It makes up the steps to TEST_STEPS, and can be killed in the last. */
+static void steps_of_a_bare_array(void) {
+    const int64_t shape[] = {0, ROWS, COLUMNS}, steps = strtoll(setting("TEST_STEPS"), NULL, 10);
+    pantile_context *io = start(NULL);
+    pantile_dataset *dataset = open_dataset(io, setting("TEST_URI"), PANTILE_UPDATE_OR_CREATE);
+    pantile_array *u;
+    if (pantile_find(dataset, NULL, &u) != PANTILE_OK) u = define(dataset, NULL, PANTILE_F64, 3, shape, NULL);
+    test_block own = slab_of(io, 2, shape + 1, 0);
+    for (int64_t step = pantile_array_length(u, 0); step < steps; step++) {
+        if (step == steps - 1) count_calls_from_here();
+        block_set(&own, shape + 1, step * ROWS * COLUMNS);
+        MUST(pantile_append(u, own.layout, PANTILE_F64, own.cells));
+        MUST(pantile_commit(dataset));
+    }
+    MUST(pantile_close(&dataset));
+    spy = NULL;
+    block_free(&own);
+    MUST(pantile_finalize(&io));
+}
+
 static void sixty_four_steps(void) {
     const int64_t shape[] = {0, 512, 512};
     pantile_context *io = start(NULL);
@@ -156,8 +176,12 @@ static void rewind_of_one_group_with_particles(void) {
 }
 
 int main(int argc, char **argv) {
-    const test_case cases[] = {
-        TEST(third_step),       TEST(five_steps_and_back_to_two), TEST(one_more_step_each),
-        TEST(sixty_four_steps), TEST(rewinds_that_are_refused),   TEST(rewind_of_one_group_with_particles)};
+    const test_case cases[] = {TEST(third_step),
+                               TEST(five_steps_and_back_to_two),
+                               TEST(one_more_step_each),
+                               TEST(steps_of_a_bare_array),
+                               TEST(sixty_four_steps),
+                               TEST(rewinds_that_are_refused),
+                               TEST(rewind_of_one_group_with_particles)};
     return run_scenarios(argc, argv, MPI_THREAD_FUNNELED, cases, PT_COUNT(cases));
 }

@@ -6,30 +6,22 @@
 #include <sys/stat.h>
 
 #include "drivers/store/posix/driver.h"
+#include "lib/base/buffer.h"
 #include "lib/base/text.h"
 
 typedef struct listing {
     bool deep, past_link;
     const char *root;
     struct listing *entered; /* NULL, or where links are followed the real paths of the root and of their folders */
-    char *names;             /* back to back, each with its zero byte */
-    size_t used, capacity, count;
+    pt_buffer names;         /* back to back, each with its zero byte */
+    size_t count;
     char name[PATH_MAX]; /* of the entry in hand, from the listed folder down */
 } listing;
 
 static int add_name(listing *list) {
-    size_t size = strlen(list->name) + 1;
-    if (list->used + size > list->capacity) {
-        size_t capacity = 2 * list->capacity + PATH_MAX;
-        char *names = realloc(list->names, capacity);
-        if (!names) return ENOMEM;
-        list->names = names;
-        list->capacity = capacity;
-    }
-    memcpy(list->names + list->used, list->name, size);
-    list->used += size;
+    pt_buffer_put(&list->names, list->name, (int64_t)strlen(list->name) + 1);
     list->count++;
-    return 0;
+    return list->names.failed ? ENOMEM : 0;
 }
 
 /* A link that cannot be followed counts as an object, so that reading it tells what is wrong. */
@@ -47,10 +39,8 @@ static int enter(const listing *list) {
     if (cause) return cause;
     if (!realpath(path, entered->name)) return errno;
     if (entered->name[1]) pt_text_append(entered->name, sizeof entered->name, "/");
-    for (size_t at = 0, own = strlen(entered->name), length; at < entered->used; at += length + 1) {
-        length = strlen(entered->names + at);
-        if (!strncmp(entered->names + at, entered->name, length < own ? length : own)) return EEXIST;
-    }
+    for (const char *other = NULL; (other = pt_next_name(entered->names.bytes, entered->names.size, other));)
+        if (!strncmp(other, entered->name, strnlen(other, strlen(entered->name)))) return EEXIST;
     return add_name(entered);
 }
 
@@ -91,15 +81,16 @@ static int compare_names(const void *a, const void *b) {
 
 static int hand_over(const listing *list, pt_request *request) {
     const char **order = malloc((list->count + 1) * sizeof *order);
-    char *sorted = order ? malloc(list->used + 1) : NULL;
+    char *sorted = order ? malloc((size_t)list->names.size + 1) : NULL;
     if (sorted) {
-        for (size_t i = 0, at = 0; i < list->count; at += strlen(order[i++]) + 1) order[i] = list->names + at;
+        for (size_t i = 0, at = 0; i < list->count; at += strlen(order[i++]) + 1)
+            order[i] = (const char *)list->names.bytes + at;
         qsort(order, list->count, sizeof *order, compare_names);
         char *end = sorted;
         for (size_t i = 0; i < list->count; i++) end = stpcpy(end, order[i]) + 1;
         *end = '\0';
         request->data = (uint8_t *)sorted;
-        request->moved = request->object_size = (int64_t)list->used;
+        request->moved = request->object_size = list->names.size;
         request->found = list->count > 0;
     }
     free(order);
@@ -135,7 +126,7 @@ int pt_posix_list(const pt_posix_store *store, pt_request *request) {
     if (!cause) cause = hand_over(&list, request);
     request->past_link = list.past_link;
     request->through_link = list.deep && *request->key && has_link(path, strlen(store->root));
-    free(entered.names);
-    free(list.names);
+    free(entered.names.bytes);
+    free(list.names.bytes);
     return cause;
 }

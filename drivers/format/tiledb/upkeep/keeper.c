@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "drivers/format/removal.h"
 #include "drivers/format/tiledb/internal.h"
 
 void pt_tdb_say(pt_keeper *keeper, const char *format, ...) {
@@ -67,11 +68,11 @@ void pt_tdb_doom(pt_buffer *keys, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(key, sizeof key, format, arguments);
     va_end(arguments);
-    pt_buffer_put(keys, key, (int64_t)strlen(key) + 1);
+    pt_list_key(keys, key);
 }
 
 void pt_tdb_doom_object(pt_buffer *keys, pt_tdb_kind kind, const pt_tdb_name *name) {
     char key[PT_TDB_KEY_SIZE];
     pt_tdb_object_key(&(pt_tdb_object){*name, .kind = kind}, key);
-    pt_tdb_doom(keys, "%s", key);
+    pt_list_key(keys, key);
 }
