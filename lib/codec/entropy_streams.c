@@ -10,30 +10,51 @@
 
 enum { VECTOR = 64, WORD = 8, BATCH = 512 /* symbols */, BATCH_ROOM = BATCH * PT_LONGEST_LITERAL / 8 + 2 * WORD };
 
-/* AVX2 looks up 16 entries at a time, and gives zero for a negative place. So a byte goes through the rows that have
+/* AVX2 looks up 16 entries at a time, and gives zero for a negative place. So a place goes through the rows of
  * codes, 16 less in each, and a row holds the difference from the one before. The sign splits them into two halves. */
 enum { ROW = 16, HALF = 8 /* rows */ };
 
 typedef struct {
+    __m256i moves; /* from a byte to its place, by its upper half */
     __m256i low[2 * HALF], high[2 * HALF];
-    int first, rows;
+    int rows;
 } row_tables;
 
-PT_WIDE static void make_rows(const pt_literal_codes *codes, row_tables *tables) {
-    int first = 0, last = PT_BYTE_VALUES - 1;
-    while (first < last && !codes->high[first]) first++;
-    while (first < last && !codes->high[last]) last--;
-    tables->rows = (last - first) / ROW + 1;
-    tables->first = (int)pt_min(first, PT_BYTE_VALUES - tables->rows * ROW);
-    for (int row = 0, at = tables->first; row < tables->rows; row++, at += ROW) {
-        __m128i low = _mm_loadu_si128((const void *)(codes->low + at));
-        __m128i high = _mm_loadu_si128((const void *)(codes->high + at));
-        if (row % HALF) {
-            low ^= _mm_loadu_si128((const void *)(codes->low + at - ROW));
-            high ^= _mm_loadu_si128((const void *)(codes->high + at - ROW));
+/* Slides each row of codes into the gaps of those before it. Returns the end of the places that are taken. */
+PT_WIDE static int pack_rows(const pt_literal_codes *codes, uint8_t moves[ROW], pt_literal_codes *packed) {
+    enum { REACH = 48 };
+    uint64_t taken = ~0ULL >> ROW; /* from REACH places before the end */
+    int end = 0;
+    for (int row = 0; row < ROW; row++) {
+        __m128i unused = _mm_cmpeq_epi8(_mm_loadu_si128((const __m128i_u *)codes->high + row), _mm_setzero_si128());
+        uint64_t used = (uint16_t)~_mm_movemask_epi8(unused);
+        if (!used) continue;
+        int first = row * ROW + __builtin_ctzll(used), at = 0;
+        used >>= first % ROW;
+        while (taken & used << at) at++;
+        int move = end - REACH + at - first, growth = (int)pt_max(0, 64 - __builtin_clzll(used << at) - REACH);
+        taken = (taken | used << at) >> growth;
+        end += growth;
+        moves[row] = (uint8_t)move;
+        for (; used; used &= used - 1) {
+            int symbol = first + __builtin_ctzll(used);
+            packed->low[symbol + move] = codes->low[symbol];
+            packed->high[symbol + move] = codes->high[symbol];
         }
-        tables->low[row] = _mm256_broadcastsi128_si256(low);
-        tables->high[row] = _mm256_broadcastsi128_si256(high);
+    }
+    return end;
+}
+
+PT_WIDE static void make_rows(const pt_literal_codes *codes, row_tables *tables) {
+    pt_literal_codes packed = {{0}, {0}};
+    uint8_t moves[ROW] = {0};
+    tables->rows = (int)pt_divide_up(pack_rows(codes, moves, &packed), ROW);
+    tables->moves = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)moves));
+    const __m128i *low = (const void *)packed.low, *high = (const void *)packed.high;
+    for (int row = 0; row < tables->rows; row++) {
+        tables->low[row] = _mm256_broadcastsi128_si256(row % HALF ? _mm_xor_si128(low[row], low[row - 1]) : low[row]);
+        tables->high[row] =
+            _mm256_broadcastsi128_si256(row % HALF ? _mm_xor_si128(high[row], high[row - 1]) : high[row]);
     }
 }
 
@@ -94,7 +115,8 @@ PT_WIDE static inline void join_symbols(const row_tables *tables, const uint8_t 
     for (int i = 0; i < 2; i++, end -= sizeof *bytes) {
         bytes[i] =
             _mm256_shuffle_epi8(_mm256_loadu2_m128i((const void *)(end - 2 * ROW), (const void *)(end - ROW)), order);
-        bytes[i] = _mm256_sub_epi8(bytes[i], _mm256_set1_epi8((char)tables->first));
+        __m256i upper = _mm256_srli_epi16(bytes[i], 4) & _mm256_set1_epi8(ROW - 1);
+        bytes[i] = _mm256_add_epi8(bytes[i], _mm256_shuffle_epi8(tables->moves, upper));
     }
     for (int row = 0; row < tables->rows;) {
         __m256i places[2] = {bytes[0], bytes[1]};
