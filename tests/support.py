@@ -84,6 +84,10 @@ def statistics(*words, **options):
     return json.loads(Path("stats.json").read_text())
 
 
+def least_memory(*words, **options):
+    return re.search(r"memory=(\w+)", refusal(*words, "--memory", "1KiB", **options))[1]
+
+
 def totals(*words, **options):
     return statistics(*words, **options)["summary"]["total"]
 

@@ -15,6 +15,7 @@ from support import (
     COMMAND,
     assert_same,
     launch,
+    least_memory,
     pantile,
     reduction,
     refusal,
@@ -125,10 +126,6 @@ def random_condition(rng, arrays, depth):
     (left, a), (right, b) = (random_condition(rng, arrays, rng.integers(depth)) for _ in range(2))
     text, mask = (f"({left} and {right})", a & b) if rng.random() < 0.5 else (f"({left} or {right})", a | b)
     return (f"not {text}", ~mask) if rng.random() < 0.3 else (text, mask)
-
-
-def least_memory(*words, **options):
-    return re.search(r"memory=(\w+)", refusal(*words, "--memory", "1KiB", **options))[1]
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

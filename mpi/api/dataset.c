@@ -68,7 +68,7 @@ pt_array pt_dataset_array(pantile_dataset *dataset, int position) {
                       .exchange = (int)dataset->options.exchange,
                       .parted = dataset->parted,
                       .packing = dataset->packing,
-                      .preparation = {prepare_objects, dataset},
+                      .preparation = {prepare_objects, dataset, dataset->needs_room && !dataset->background},
                       .align = dataset->options.align,
                       .position = position};
     if (dataset->writable) array.rounding = pt_conventions_rounding(array.node);

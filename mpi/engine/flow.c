@@ -6,6 +6,7 @@
 #include "mpi/engine/post.h"
 
 #define USEFUL_MEMORY (48 * PT_MIB) /* running further ahead of other ranks would only fault pages in */
+#define ROOM_FOR_FIRST PT_MIB       /* what a flow leaves to the call that its requests wait for */
 #define NOTABLE_SECONDS 20e-6
 
 enum {
@@ -35,6 +36,7 @@ struct pt_flow {
     int messages;
     int64_t computations, requests, request_bytes; /* queued or running */
     pt_job_request *moving;
+    pt_job_request *withheld, **withheld_end; /* the end is NULL where requests start at once */
     bool all_admitted, stalled;
     double idle_since; /* or 0 */
 
@@ -121,7 +123,8 @@ static bool wants_job(pt_flow *flow, pt_job_size size) {
     /* What waits for other ranks is no backlog, or this rank would idle with them. */
     bool backlog = flow->computations > busy || flow->request_bytes >= flow->needs.read_ahead;
     bool ahead = flow->jobs > 2 * busy + 4 && flow->held > USEFUL_MEMORY + 2 * flow->needs.read_ahead;
-    return !backlog && !ahead && flow->jobs < MOST_JOBS && pt_job_cost(size) <= pt_pool_room(&flow->engine->pool) &&
+    int64_t room = pt_flow_room(flow) - (flow->withheld_end ? ROOM_FOR_FIRST : 0);
+    return !backlog && !ahead && flow->jobs < MOST_JOBS && pt_job_cost(size) <= room &&
            flow->messages + size.messages <= MOST_MESSAGES + flow->needs.messages && within_horizon(flow);
 }
 
@@ -220,7 +223,13 @@ void pt_job_submit(pt_job *job, pt_job_request *io, pt_store *store) {
         io->next_moving = flow->moving;
         flow->moving = io;
     }
-    pt_lanes_push(flow->engine->lanes, &io->errand);
+    if (!flow->withheld_end) {
+        pt_lanes_push(flow->engine->lanes, &io->errand);
+        return;
+    }
+    io->next_withheld = NULL;
+    *flow->withheld_end = io;
+    flow->withheld_end = &io->next_withheld;
 }
 
 static void request_ended(pt_flow *flow, pt_job_request *io) {
@@ -318,7 +327,8 @@ static void idle(pt_flow *flow) {
     /* The stated needs rule this out, and one job too many is better than a hang. */
     flow->stalled = !listens && !flow->computations && !flow->requests;
     bool codes = scratch_size(&flow->needs.coder) > 0; /* then the buffers are being used already */
-    if (flow->stalled || (!codes && pt_pool_warm(&flow->engine->pool))) return;
+    if (flow->stalled || pt_pass_time(&flow->engine->team.pastime) || (!codes && pt_pool_warm(&flow->engine->pool)))
+        return;
     const char *cause = flow->computations ? "wait for threads"
                         : flow->requests   ? "wait for requests"
                                            : "wait for messages";
@@ -426,6 +436,36 @@ bool pt_flow_close(pt_flow **handle, pt_error *err) {
 bool pt_flow_run(pt_engine *engine, const pt_flow_needs *needs, pt_admit admit, void *operation, pt_error *err) {
     pt_flow *flow;
     if (!pt_flow_open(engine, needs, admit, operation, &flow, err)) return false;
+    while (pt_flow_turn(flow, true)) continue;
+    return pt_flow_close(&flow, err);
+}
+
+static bool run_ahead(void *owner) {
+    pt_flow *flow = owner;
+    return pt_flow_turn(flow, false) && (pt_workers_help(flow->engine->compute) || pt_pool_warm(&flow->engine->pool));
+}
+
+/* After a failure none of them starts: the old dataset may still be in their place. */
+static void release_requests(pt_flow *flow) {
+    flow->withheld_end = NULL;
+    for (pt_job_request *io = flow->withheld; io; io = io->next_withheld) {
+        if (has_stopped(flow))
+            flow->requests--;
+        else
+            pt_lanes_push(flow->engine->lanes, &io->errand);
+    }
+}
+
+bool pt_flow_run_after(bool (*first)(void *owner, pt_error *err), void *owner, pt_engine *engine,
+                       const pt_flow_needs *needs, pt_admit admit, void *operation, pt_error *err) {
+    pt_flow *flow;
+    if (!pt_flow_open(engine, needs, admit, operation, &flow, err)) return false;
+    flow->withheld_end = &flow->withheld;
+    pt_flow_turn(flow, false); /* so that other ranks can have their pieces, even if `first` blocks here */
+    engine->team.pastime = (pt_pastime){run_ahead, flow};
+    if (!first(owner, err)) flow->error = *err;
+    engine->team.pastime = (pt_pastime){NULL};
+    release_requests(flow);
     while (pt_flow_turn(flow, true)) continue;
     return pt_flow_close(&flow, err);
 }

@@ -40,7 +40,7 @@ typedef struct pt_job_request {
     int64_t weight;                           /* as backlog */
     void (*ended)(struct pt_job_request *io); /* NULL, or what to do as soon as it has succeeded */
     void (*moved)(struct pt_job_request *io); /* NULL, or what to do often while it is in flight */
-    struct pt_job_request *next_moving;
+    struct pt_job_request *next_moving, *next_withheld;
 } pt_job_request;
 
 /* The most that one job takes, of any in an operation. */
@@ -71,6 +71,11 @@ typedef pt_admission (*pt_admit)(pt_flow *flow, void *operation);
 /* Runs all jobs. A collective flow ends early, and with the same error, on all ranks when one fails. */
 PT_MUST_USE bool pt_flow_run(pt_engine *engine, const pt_flow_needs *needs, pt_admit admit, void *operation,
                              pt_error *err);
+
+/* The same for a collective flow whose requests have to follow the collective call `first`. Its jobs get as far as
+ * they can without them while that waits. */
+PT_MUST_USE bool pt_flow_run_after(bool (*first)(void *owner, pt_error *err), void *owner, pt_engine *engine,
+                                   const pt_flow_needs *needs, pt_admit admit, void *operation, pt_error *err);
 
 /* The same in parts, for a flow that its caller pulls on. */
 PT_MUST_USE bool pt_flow_open(pt_engine *engine, const pt_flow_needs *needs, pt_admit admit, void *operation,

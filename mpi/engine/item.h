@@ -18,6 +18,7 @@ typedef struct pt_sieve pt_sieve;
 typedef struct {
     bool (*run)(void *owner, pt_error *err); /* or NULL */
     void *owner;
+    bool is_slow; /* it has round trips to make, during which a write may encode */
 } pt_preparation;
 
 /* What a rank's reads of an array have met, by which a reader can tell that a writer took tiles away. */

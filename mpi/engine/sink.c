@@ -139,8 +139,26 @@ static int64_t first_bytes(const pt_schedule *schedule) {
                   schedule->items->layout->held_cells * pt_type_size(array->node->type) / 2);
 }
 
+/* Collective. Only a write that reads nothing can start before its place is ready. */
+static bool may_start_early(const pt_schedule *schedule) {
+    const pt_array *array = &schedule->items->array;
+    bool may = array->preparation.run && array->preparation.is_slow && !array->packing;
+    for (int i = 1; i < schedule->count; i++) may = may && schedule->items[i].array.store == array->store;
+    return may && pt_team_min(&schedule->engine->team, !schedule->spots.count);
+}
+
+static bool start_early(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit, pt_error *err) {
+    pt_engine *engine = schedule->engine;
+    const pt_array *array = &schedule->items->array;
+    return pt_brief_store(engine, array->store, err) &&
+           pt_engine_afford(engine, pt_flow_least(engine, needs), NULL, err) &&
+           pt_flow_run_after(array->preparation.run, array->preparation.owner, engine, needs, admit, schedule, err);
+}
+
 bool pt_sink_run(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit, pt_error *err) {
     pt_pool_expect(&schedule->engine->pool, first_bytes(schedule));
-    return (schedule->items->array.packing ? pt_pack : pt_schedule_run)(schedule, needs, admit, err) &&
+    return (may_start_early(schedule)        ? start_early
+            : schedule->items->array.packing ? pt_pack
+                                             : pt_schedule_run)(schedule, needs, admit, err) &&
            sync_shared(schedule, err);
 }

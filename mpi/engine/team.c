@@ -57,16 +57,20 @@ void pt_pause(int *turns) {
         nanosleep(&(struct timespec){0, pt_min(LONGEST_PAUSE_NS, 2000 * (int64_t)(*turns - EAGER_TURNS))}, NULL);
 }
 
-void pt_team_wait(MPI_Request *request) {
+static void wait_with(const pt_pastime *pastime, MPI_Request *request) {
     int done = 0, turns = 0;
     for (MPI_Test(request, &done, MPI_STATUS_IGNORE); !done; MPI_Test(request, &done, MPI_STATUS_IGNORE))
-        pt_pause(&turns);
+        if (!pt_pass_time(pastime)) pt_pause(&turns);
+}
+
+void pt_team_wait(MPI_Request *request) {
+    wait_with(&(pt_pastime){NULL}, request);
 }
 
 static void complete(const pt_team *team, MPI_Request *request) {
     pt_team_count(team);
     double start = team->trace ? pt_now() : 0;
-    pt_team_wait(request);
+    wait_with(&team->pastime, request);
     pt_trace_since(team->trace, PT_EVENT_WAIT, PT_THREAD_CALLER, "wait for ranks", start);
 }
 

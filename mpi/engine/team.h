@@ -8,6 +8,16 @@
 #include "lib/run/pool.h"
 #include "lib/run/trace.h"
 
+/* Work for a rank that waits. A call does a little of it, and tells whether there was any. */
+typedef struct {
+    bool (*run)(void *owner); /* or NULL */
+    void *owner;
+} pt_pastime;
+
+static inline bool pt_pass_time(const pt_pastime *pastime) {
+    return pastime->run && pastime->run(pastime->owner);
+}
+
 typedef struct {
     MPI_Comm comm;
     int rank, size;
@@ -15,6 +25,7 @@ typedef struct {
     pt_trace *trace;     /* or NULL */
     int *neighbours;     /* the ranks of this one's node, ascending; NULL in a team of one */
     int neighbour_count;
+    pt_pastime pastime;
 } pt_team;
 
 /* For the team's own messages. MPI allows up to 32767. */
