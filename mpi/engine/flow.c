@@ -120,8 +120,9 @@ static bool within_horizon(pt_flow *flow) {
 
 static bool wants_job(pt_flow *flow, pt_job_size size) {
     int64_t busy = 2 * (int64_t)flow->threads + flow->engine->io_threads;
-    /* What waits for other ranks is no backlog, or this rank would idle with them. */
-    bool backlog = flow->computations > busy || flow->request_bytes >= flow->needs.read_ahead;
+    /* What waits for other ranks is no backlog, or this rank would idle with them. Nor do its computations hold up a
+     * job that others may be waiting for. */
+    bool backlog = (flow->computations > busy && !size.messages) || flow->request_bytes >= flow->needs.read_ahead;
     bool ahead = flow->jobs > 2 * busy + 4 && flow->held > USEFUL_MEMORY + 2 * flow->needs.read_ahead;
     int64_t room = pt_flow_room(flow) - (flow->withheld_end ? ROOM_FOR_FIRST : 0);
     return !backlog && !ahead && flow->jobs < MOST_JOBS && pt_job_cost(size) <= room &&
