@@ -1,7 +1,8 @@
 /* A tile of a noisy field through each codec chain, from the caller's buffer and back into it. */
 #include <zstd.h>
 
-#include "lib/codec/steps.h"
+#include "lib/codec/entropy.h"
+#include "lib/codec/shuffled.h"
 #include "measure.h"
 
 enum { CELLS = 16384, SIZE = 4 * CELLS, ROOM = 16 * SIZE };
@@ -82,6 +83,19 @@ static void decode_frames(void) {
     verdict(ok && done && !memcmp(decode_scratch, plain, SIZE));
 }
 
+/* The tile's planes are too short for Pantile's own encoder. An empty frame leaves the plane as it is. */
+static void encode_plane(const char *name, int values, int step, int percent) {
+    for (int i = 0; i < SIZE; i++) encode_scratch[i] = (uint8_t)(step * draw(values));
+    pt_output frame = {stored, pt_worthwhile_size(SIZE)};
+    start_counting("encode a plane of %s", name);
+    bool ok = pt_plane_encode(&coder, &(pt_codec){PT_CODEC_BLOSC, .level = 1}, (pt_bytes){encode_scratch, SIZE}, &frame,
+                              &error);
+    stop_counting();
+    bool is_back = !frame.size || (ZSTD_decompress(decode_scratch, SIZE, stored, (size_t)frame.size) == SIZE &&
+                                   !memcmp(decode_scratch, encode_scratch, SIZE));
+    verdict(ok && is_back && 100 * (frame.size ? frame.size : SIZE) <= percent * SIZE);
+}
+
 void run_family(void) {
     float level = 280;
     for (int i = 0; i < CELLS; i++) field[i] = level += (float)(draw(2001) - 1000) / 8192;
@@ -99,4 +113,7 @@ void run_family(void) {
     round_trip("zstd", 80, (pt_chain){1, {zstd}});
     strcpy(blosc.compressor, "lz4");
     round_trip("blosc lz4", 58, (pt_chain){1, {blosc}});
+    encode_plane("few scattered bytes", 24, 11, 62);
+    encode_plane("many bytes", 100, 1, 86);
+    encode_plane("evenly spread bytes", 200, 1, 100);
 }
