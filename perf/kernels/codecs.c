@@ -113,7 +113,7 @@ void run_family(void) {
     round_trip("zstd", 80, (pt_chain){1, {zstd}});
     strcpy(blosc.compressor, "lz4");
     round_trip("blosc lz4", 58, (pt_chain){1, {blosc}});
-    encode_plane("few scattered bytes", 24, 11, 62);
+    encode_plane("scattered bytes", 24, 11, 62);
     encode_plane("many bytes", 100, 1, 86);
-    encode_plane("evenly spread bytes", 200, 1, 100);
+    encode_plane("flat bytes", 200, 1, 100);
 }
