@@ -99,8 +99,7 @@ bool pt_store_documents(pt_engine *engine, pt_store *store, const pt_documents *
         ok = upload != NULL;
     }
     ok = ok ? pt_run_requests(engine, store, requests, count, err) : pt_fail_memory(err);
-    for (int i = 0; i < count; i++)
-        store->ops->upload_free(requests[i].upload);
+    for (int i = 0; i < count; i++) store->ops->upload_free(requests[i].upload);
     free(requests);
     return ok;
 }

@@ -465,7 +465,7 @@ bool pt_flow_run_after(bool (*first)(void *owner, pt_error *err), void *owner, p
     pt_flow_turn(flow, false); /* so that other ranks can have their pieces, even if `first` blocks here */
     engine->team.pastime = (pt_pastime){run_ahead, flow};
     if (!first(owner, err)) flow->error = *err;
-    engine->team.pastime = (pt_pastime){NULL};
+    engine->team.pastime = (pt_pastime){0};
     release_requests(flow);
     while (pt_flow_turn(flow, true)) continue;
     return pt_flow_close(&flow, err);

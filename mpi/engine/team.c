@@ -64,7 +64,7 @@ static void wait_with(const pt_pastime *pastime, MPI_Request *request) {
 }
 
 void pt_team_wait(MPI_Request *request) {
-    wait_with(&(pt_pastime){NULL}, request);
+    wait_with(&(pt_pastime){0}, request);
 }
 
 static void complete(const pt_team *team, MPI_Request *request) {
