@@ -17,11 +17,11 @@ EXHAUSTIVE = bool(os.environ.get("PANTILE_EXHAUSTIVE"))  # or else most jobs hav
 ANYWHERE = ["create", "overwrite", "copy", "reads"]
 CHANGES = ["append", "update", "shrink", "rewind_steps"]
 JOBS = {
-    ("array", "zarr"): [*ANYWHERE, *CHANGES, "background", "consolidate"],
+    ("array", "zarr"): [*ANYWHERE, *CHANGES, "add_array", "background", "consolidate"],
     ("array", "npy"): [*ANYWHERE, *CHANGES],
-    ("array", "nc"): [*ANYWHERE, *CHANGES],
-    ("array", "h5"): [*ANYWHERE, *CHANGES],
-    ("array", "tiledb"): [*ANYWHERE, "append", "update", "consolidate"],
+    ("array", "nc"): [*ANYWHERE, *CHANGES, "add_array"],
+    ("array", "h5"): [*ANYWHERE, *CHANGES, "add_array"],
+    ("array", "tiledb"): [*ANYWHERE, "append", "add_array", "update", "consolidate"],
     ("table", "parquet"): ANYWHERE,
     ("table", "zarr"): [*ANYWHERE, "append"],
 }

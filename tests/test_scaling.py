@@ -179,7 +179,8 @@ def test_an_interrupted_study_tidies_up_and_goes_on():
     script = 'case "$*" in *bench\\ read*) mkdir paused && until [ -e go ]; do sleep 0.05; done; esac\nexec "$@"'
     launcher = program("launcher", f"#!/bin/sh\n{script}\n")
     words = [STUDY, "run", "s", "--pantile", COMMAND, "--ranks", 1, "--threads", 1, 2, "--launcher", launcher, *SMALL]
-    with running(sys.executable, "-B", *words) as process:
+    # Tests that a script starts in the background inherit an ignored SIGINT.
+    with running("env", "--default-signal=INT", sys.executable, "-B", *words) as process:
         try:
             while not Path("paused").exists():
                 assert process.poll() is None

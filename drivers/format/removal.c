@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { REMOVALS_AT_ONCE = 256 };
+enum { REMOVALS_AT_ONCE = 1024 };
 
 bool pt_remove_keys(pt_source *source, pt_buffer *keys, int part, int parts, pt_error *err) {
     pt_request *batch = malloc(REMOVALS_AT_ONCE * sizeof *batch);

@@ -7,6 +7,7 @@
 #include "drivers/format/dtype.h"
 #include "drivers/format/json.h"
 #include "mpi/api/conventions.h"
+#include "mpi/api/drafts.h"
 #include "mpi/api/spread.h"
 #include "mpi/engine/batches.h"
 #include "mpi/engine/operations.h"
@@ -161,6 +162,7 @@ static pantile_status define(const definition *d, bool ok, pantile_array **out, 
     }
     if (!ok && dataset->catalog.count > before && before == 0) pt_parted_free(&dataset->parted);
     if (!ok) pt_catalog_truncate(&dataset->catalog, before);
+    if (!ok && dataset->format->layering) pt_drafting_of(dataset)->rollback(&dataset->catalog);
     if (ok && out) *out = handle;
     return pt_conclude(ok, err);
 }

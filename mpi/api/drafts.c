@@ -108,7 +108,7 @@ void pt_versions_rollback(pantile_dataset *dataset) {
     for (int64_t i = 0; versions && i < versions->drafts.count; i++)
         pt_fragment_discard(dataset, ((pt_draft *)versions->drafts.entries)[i].fragment);
     if (versions) versions->drafts.count = versions->stamp = 0;
-    if (dataset->catalog.native) pt_drafting_of(dataset)->rollback(&dataset->catalog);
+    pt_drafting_of(dataset)->rollback(&dataset->catalog);
     if (dataset->catalog.count > 1) pt_versions_take_shape(dataset, dataset->catalog.nodes[1]->grid.shape);
 }
 

@@ -126,9 +126,10 @@ static bool remove_keys(pantile_dataset *dataset, const char *keys, int64_t size
     pt_engine *engine = &dataset->context->engine;
     pt_own_source own = pt_source_alone(engine, dataset->store);
     pt_buffer chosen = {0};
+    int64_t seen = 0;
     for (const char *key = NULL; (key = pt_next_name(keys, size, key));)
-        if (kind_of(key) == kind) pt_list_key(&chosen, key);
-    bool ok = pt_remove_keys(&own.source, &chosen, engine->team.rank, engine->team.size, err);
+        if (kind_of(key) == kind && seen++ % engine->team.size == engine->team.rank) pt_list_key(&chosen, key);
+    bool ok = pt_remove_keys(&own.source, &chosen, 0, 1, err);
     return pt_team_agree(&engine->team, ok, err);
 }
 

@@ -83,9 +83,17 @@ bool pt_publish(pt_engine *engine, pt_store *store, pt_publication *publication,
     if (ok) ok = publication->patches ? patch_document(&p, publication, err) : put_documents(&p, publication, err);
     for (int i = 0; i < p.count; i++) store->ops->upload_free(p.requests[i].upload);
     free(p.requests);
-    if (publication->swaps)
-        ok = publication->outcome.stands = ok && store->ops->publish(store, publication->replaces, err);
+    if (!publication->swaps) return ok;
+    ok = publication->outcome.stands = ok && store->ops->publish(store, publication->replaces, err);
+    if (!publication->patches) pt_withdraw_documents(engine, store, documents, &publication->outcome);
     return ok;
+}
+
+void pt_withdraw_documents(pt_engine *engine, pt_store *store, const pt_documents *documents, pt_outcome *outcome) {
+    pt_error ignored;
+    for (int i = 0; !outcome->stands && !outcome->undecided && i < documents->count; i++)
+        outcome->undecided =
+            !pt_run_requests(engine, store, &(pt_request){PT_REMOVE, .key = documents->at[i].key}, 1, &ignored);
 }
 
 bool pt_store_documents(pt_engine *engine, pt_store *store, const pt_documents *documents, pt_error *err) {

@@ -22,4 +22,8 @@ PT_MUST_USE bool pt_publish(pt_engine *engine, pt_store *store, pt_publication *
 /* Stores documents side by side, each atomically, with no commit point among them. */
 PT_MUST_USE bool pt_store_documents(pt_engine *engine, pt_store *store, const pt_documents *documents, pt_error *err);
 
+/* Where a commit does not stand, removes its documents, which the next would make count. Failing that, it is undecided.
+ */
+void pt_withdraw_documents(pt_engine *engine, pt_store *store, const pt_documents *documents, pt_outcome *outcome);
+
 #endif

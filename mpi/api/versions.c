@@ -215,15 +215,6 @@ static bool add_attributes(committer *c, pt_documents *documents, pt_error *err)
     return ok && (!entries->size || c->drafting->changes_document(entries, c->versions->stamp, documents, err));
 }
 
-static bool withdraw(const committer *c, const pt_document *documents, int count) {
-    pt_error ignored;
-    bool ok = true;
-    for (int i = 0; ok && i < count; i++)
-        ok = pt_run_requests(&c->dataset->context->engine, c->dataset->store,
-                             &(pt_request){PT_REMOVE, .key = documents[i].key}, 1, &ignored);
-    return ok;
-}
-
 static void owe_attributes(committer *c, bool owes) {
     free(c->versions->owed.bytes);
     c->versions->owed = owes ? c->entries : (pt_buffer){0};
@@ -253,8 +244,8 @@ static bool publish(committer *c, pt_outcome *outcome, pt_error *err) {
              pt_publish(engine, dataset->store, &publication, err) &&
              pt_store_documents(engine, dataset->store, &after, err);
     *outcome = publication.outcome;
-    /* The next attempt would make them count. */
-    if (!outcome->stands && !outcome->undecided) outcome->undecided = !withdraw(c, all.at, is_new ? all.count : point);
+    pt_withdraw_documents(engine, dataset->store, &(pt_documents){all.at, .count = is_new ? all.count : point},
+                          outcome);
     if (outcome->stands) owe_attributes(c, !ok);
     pt_documents_free(&all);
     return ok;

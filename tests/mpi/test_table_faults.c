@@ -38,15 +38,20 @@ static bool load(table *loaded, const char *options) {
     return together(pantile_table_read(loaded->count, loaded->columns, options, &loaded->schema, &loaded->rows));
 }
 
+static bool commit_rows(const table *source, pantile_dataset *target, int times) {
+    for (int i = 0; i < times; i++)
+        if (!together(pantile_table_append(target, &source->schema, &source->rows, NULL))) return false;
+    return together(pantile_commit(target));
+}
+
 static bool append_rows(job *self, pantile_mode mode, int times) {
     table source = {0};
     pantile_dataset *target;
     bool ok = open_table(self, "source.parquet", &source) && load(&source, NULL) &&
-              together(pantile_open(self->io, self->uri, mode, NULL, &target));
-    for (int i = 0; ok && i < times; i++)
-        ok = together(pantile_table_append(target, &source.schema, &source.rows, NULL));
+              together(pantile_open(self->io, self->uri, mode, NULL, &target)) &&
+              (commit_rows(&source, target, times) || (roll_back(target) && commit_rows(&source, target, times)));
     release(&source.schema, &source.rows);
-    return ok && together(pantile_commit(target));
+    return ok;
 }
 
 static const char *as_json(const job *self, table *opened) {
@@ -93,12 +98,17 @@ static void append(void) {
     try_every_fault(&(trial){__func__, run_create, run_append, inspect, .before = ONCE, TWICE});
 }
 
+static bool copy_rows(const table *source, pantile_dataset *target) {
+    return together(pantile_table_copy(source->count, source->columns, target, NULL)) &&
+           together(pantile_commit(target));
+}
+
 static bool run_copy(job *self) {
     table source = {0};
     pantile_dataset *target;
     return open_table(self, "source.parquet", &source) &&
            together(pantile_open(self->io, self->uri, PANTILE_CREATE, NULL, &target)) &&
-           together(pantile_table_copy(source.count, source.columns, target, NULL)) && together(pantile_commit(target));
+           (copy_rows(&source, target) || (roll_back(target) && copy_rows(&source, target)));
 }
 
 static void copy(void) {
@@ -121,7 +131,7 @@ static bool run_reads(job *self) {
     const char *lines;
     bool ok = open_table(self, self->uri, &stored) &&
               alone(pantile_where(stored.columns[0], "id >= 7", NULL, &stored.columns[0])) &&
-              load(&stored, "rows=all") &&
+              (load(&stored, "rows=all") || (may_go_on() && load(&stored, "rows=all"))) &&
               alone(pantile_table_json(self->io, &stored.schema, &stored.rows, 0, 1, &lines));
     EXPECT(!ok || strstr(lines, "row 7"));
     ok = ok && run_string_kernels(self, &stored);

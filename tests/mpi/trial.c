@@ -14,7 +14,7 @@ enum { SECONDS_OF_A_HANG = 60 };
 
 static pt_team team; /* whose collectives sleep, where MPI's would spin */
 static fault_kind kind;
-static bool is_armed, has_failed;
+static bool is_armed, has_failed, goes_on;
 static char place[400];
 static int complaints;
 
@@ -63,6 +63,17 @@ bool alone(pantile_status status) {
     return !has_failed;
 }
 
+bool may_go_on(void) {
+    bool is_in_doubt = strstr(pantile_message(), "commit stands") || strstr(pantile_message(), "may or may not stand");
+    if (!goes_on || !is_armed || !pt_team_min(&team, !is_in_doubt)) return false;
+    is_armed = has_failed = false;
+    return true;
+}
+
+bool roll_back(pantile_dataset *dataset) {
+    return may_go_on() && together(pantile_rollback(dataset));
+}
+
 /* A bucket may hold the remains of one. */
 int state_without_dataset(pantile_status status) {
     bool has_remains = strstr(pantile_message(), "://") && strstr(pantile_message(), "is not a dataset");
@@ -99,8 +110,8 @@ static int open_files(void) {
 
 /* Whether the job got as far as the fault. */
 static bool try_fault(const trial *self, const char *uri, int failing_rank, long calls_before) {
-    snprintf(place, sizeof place, "%s of %s, with a fault at call %ld of rank %d", self->name, uri, calls_before,
-             failing_rank);
+    snprintf(place, sizeof place, "%s of %s, %s a fault at call %ld of rank %d", self->name, uri,
+             goes_on ? "going on after" : "with", calls_before, failing_rank);
     alarm(SECONDS_OF_A_HANG);
     int files = open_files();
     fault_arm(kind, rank == failing_rank ? calls_before : -1);
@@ -129,9 +140,10 @@ void try_every_fault(const trial *self) {
     pt_team_join(&team, MPI_COMM_WORLD);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = show_end, .sa_flags = (int)SA_RESETHAND}, NULL);
     char uri[200] = "";
-    long faults = 0;
+    long faults = 0, step = stride ? strtol(stride, NULL, 10) : 1;
     for (int failing_rank = 0; failing_rank < ranks; failing_rank++) {
-        for (long calls_before = 0;; calls_before += stride ? strtol(stride, NULL, 10) : 1, faults++) {
+        for (long calls_before = 0;; calls_before += step > 1 ? step : goes_on, faults++) {
+            goes_on = faults % 2;
             if (!self->only_reads || !*uri) {
                 snprintf(uri, sizeof uri, pattern, datasets++);
                 EXPECT(!self->prepare || run_job(self->prepare, uri, "io_threads=0"));

@@ -1,6 +1,7 @@
 /* Runs a whole job again and again, from pantile_init to pantile_finalize, with a fault at each of its calls in turn,
  * on each rank in turn. TEST_FAULT is "memory" or "store". TEST_URI has a %d, as each trial takes a new dataset.
- * TEST_STRIDE takes only every so many calls. */
+ * A job either gives up at its failure or goes on. TEST_STRIDE takes only every so many calls, and those ways in turn.
+ */
 #ifndef TEST_TRIAL_H
 #define TEST_TRIAL_H
 
@@ -33,5 +34,10 @@ int state_without_dataset(pantile_status status);
 bool together(pantile_status status);
 /* Whether a local call succeeded on all ranks. */
 bool alone(pantile_status status);
+
+/* After a failure: whether the job is to go on, and then nothing more may fail. Not where a commit stands, or may. */
+bool may_go_on(void);
+/* The same, with a rollback. */
+bool roll_back(pantile_dataset *dataset);
 
 #endif

@@ -35,12 +35,13 @@ static bool add_array(pt_catalog *catalog, int64_t at, bool writable, pt_error *
 }
 
 bool pt_tdb_start(pt_catalog *catalog, pt_error *err) {
-    if (!add_array(catalog, PT_HUGE, true, err)) return false;
+    pt_tdb_schema *schema = calloc(1, sizeof *schema);
+    if (!schema || !add_array(catalog, PT_HUGE, true, err)) return free(schema), pt_fail_memory(err);
+    schema->version = PT_TDB_WRITTEN_VERSION;
     pt_tdb_array *array = catalog->native;
+    array->schema = schema;
     array->schema_is_new = true;
-    array->schema = calloc(1, sizeof *array->schema);
-    if (array->schema) array->schema->version = PT_TDB_WRITTEN_VERSION;
-    return array->schema || pt_fail_memory(err);
+    return true;
 }
 
 /* All ranks go by the clock of the one that leads. */

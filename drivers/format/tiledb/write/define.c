@@ -157,11 +157,7 @@ bool pt_tdb_define(pt_catalog *catalog, pt_node *node, const pt_value *fill, con
                    const pt_tiling_hint *hint, pt_error *err) {
     node->dirty = true;
     if (!*node->path) return catalog->native || pt_tdb_start(catalog, err);
-    /* A definition that failed on another rank has left its attribute. */
-    pt_tdb_keep_attributes(catalog, catalog->count - 2);
-    if (check_kind(node, options, err) && define_array(catalog, node, fill, options, hint, err)) return true;
-    pt_tdb_keep_attributes(catalog, catalog->count - 2);
-    return false;
+    return check_kind(node, options, err) && define_array(catalog, node, fill, options, hint, err);
 }
 
 bool pt_tdb_check_shape(const pt_node *array, const int64_t *shape, pt_error *err) {

@@ -72,10 +72,6 @@ static void note_commit(pt_catalog *catalog, int64_t stamp) {
     array->schema_is_new = false;
 }
 
-static void rollback(pt_catalog *catalog) {
-    pt_tdb_keep_attributes(catalog, catalog->count - 1);
-}
-
 const pt_drafting pt_tdb_drafting = {
     .state = state_of,
     .fragment = fragment_at,
@@ -94,5 +90,5 @@ const pt_drafting pt_tdb_drafting = {
     .put_changes = pt_tdb_put_changes,
     .changes_document = pt_tdb_changes_document,
     .note_commit = note_commit,
-    .rollback = rollback,
+    .rollback = pt_tdb_roll_schema_back,
 };

@@ -114,11 +114,13 @@ bool pt_tdb_recode(pt_catalog *catalog, const pt_options *options, const pt_tdb_
     return describe_again(catalog, err);
 }
 
-void pt_tdb_keep_attributes(pt_catalog *catalog, int count) {
+/* Drops the new schema altogether where it then has no more than the one before. */
+void pt_tdb_roll_schema_back(pt_catalog *catalog) {
     pt_tdb_array *array = catalog->native;
     if (!array || !array->schema_is_new) return;
     pt_tdb_schema *schema = array->schema;
-    while (schema->attribute_count > pt_max(0, count)) free(schema->attributes[--schema->attribute_count].name);
+    while (schema->attribute_count > pt_max(0, catalog->count - 1))
+        free(schema->attributes[--schema->attribute_count].name);
     while (!schema->attribute_count && schema->ndim) free(schema->dimensions[--schema->ndim].name);
     if (!schema->earlier || schema->attribute_count > schema->earlier->attribute_count) return;
     array->schema = schema->earlier;

@@ -21,10 +21,8 @@ PT_MUST_USE bool pt_tdb_add_document(pt_documents *documents, const char *key, p
 /* Puts a copy that can be changed on top of a latest schema that is stored. */
 PT_MUST_USE bool pt_tdb_renew_schema(pt_tdb_array *array, pt_error *err);
 
-/* Takes those past `count` out of a new schema, and drops that if it then has no more than the one before. */
-void pt_tdb_keep_attributes(pt_catalog *catalog, int count);
-
 /* Entries of pt_drafting. */
+void pt_tdb_roll_schema_back(pt_catalog *catalog);
 PT_MUST_USE bool pt_tdb_schema_document(const pt_catalog *catalog, pt_documents *documents, pt_error *err);
 PT_MUST_USE bool pt_tdb_fragment_documents(const pt_fragment_head *draft, pt_documents *documents, pt_error *err);
 PT_MUST_USE bool pt_tdb_commit_document(pt_fragment_head *const *drafts, int count, pt_documents *documents,
