@@ -27,7 +27,7 @@ def mean(bench: Bench) -> list[Workload]:
             bench.pantile("reduce", "mean", array, "--axis", "0", "--output", result, "--overwrite"),
             {name: bench.peer(name, array) for name in ["tensorstore_mean", "dask_mean", "zarrs_mean"]}
             | bench.ceiling("zstd_decode", bench.reanalysis, TILE),
-            {"tensorstore_mean": 2, "dask_mean": 2},
+            {"tensorstore_mean": 2, "dask_mean": 2, "zarrs_mean": 2},
             lambda: bench.check_mean(result),
         )
         for writer, array in bench.arrays.items()
