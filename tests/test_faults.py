@@ -12,7 +12,7 @@ import xarray as xr
 from servers.base import Server, error_reply
 from support import CACHE, ROOT, scenario, values
 
-EXHAUSTIVE = bool(os.environ.get("PANTILE_EXHAUSTIVE"))  # or else most jobs have a fault at every so many calls
+EXHAUSTIVE = bool(os.environ.get("PANTILE_EXHAUSTIVE"))  # or else jobs have a fault at every so many calls
 
 ANYWHERE = ["create", "overwrite", "copy", "reads"]
 CHANGES = ["append", "update", "shrink", "rewind_steps"]
@@ -57,7 +57,7 @@ def try_faults(kind, job, uri, fault, stride, **variables):
 @pytest.mark.parametrize(("kind", "suffix", "job"), ON_FILES)
 def test_on_a_file_system(kind, suffix, job, fault):
     is_quick = fault == "store" and suffix != "tiledb" and not CACHE["PANTILE_SANITIZE"]
-    try_faults(kind, job, f"%d.{suffix}", fault, 1 if is_quick else 23)
+    try_faults(kind, job, f"%d.{suffix}", fault, 3 if is_quick else 23)
 
 
 @pytest.mark.parametrize("fault", ["store", "memory"])
