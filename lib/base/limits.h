@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#define PT_CACHE_LINE 64
 #define PT_KIB ((int64_t)1 << 10)
 #define PT_MIB ((int64_t)1 << 20)
 #define PT_GIB ((int64_t)1 << 30)

@@ -2,7 +2,7 @@
 
 #include "lib/cells/runs.h"
 
-enum { CACHE_LINE = 64, PREFETCH_RUNS = 4, PREFETCH_BYTES = 1024 };
+enum { PREFETCH_RUNS = 4, PREFETCH_BYTES = 1024 };
 
 void pt_region_packed(pt_region *region, pt_type type, void *data, const pt_box *box) {
     region->cells = (pt_cells){type, .data = data};
@@ -141,7 +141,7 @@ static void prefetch_run(run_side side, int64_t count) {
     if (!is_adjacent(side.cells, side.stride)) return;
     const uint8_t *cells = address_of(side.cells, side.at);
     int64_t bytes = pt_min(PREFETCH_BYTES, count * pt_type_size(side.cells->type));
-    for (int64_t at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch(cells + at);
+    for (int64_t at = 0; at < bytes; at += PT_CACHE_LINE) __builtin_prefetch(cells + at);
     __builtin_prefetch(cells + bytes - 1);
 }
 

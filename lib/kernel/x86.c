@@ -1,3 +1,4 @@
+#include "lib/base/limits.h"
 #include "lib/kernel/folds.h"
 #include "lib/kernel/swaps.h"
 
@@ -8,8 +9,8 @@
 #define AVX512 __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl")))
 #define UNROLLED _Pragma("GCC unroll 16")
 
-enum { CELLS = 32 };                   /* of one step: sixteen in each half of a register */
-enum { CACHE_LINE = 64, AHEAD = 512 }; /* bytes, and cells */
+enum { CELLS = 32 };  /* of one step: sixteen in each half of a register */
+enum { AHEAD = 512 }; /* cells */
 
 /* Zips the first half of the registers' bytes with the second, which rotates the bits of each byte's position by
  * one. From (cell, byte) to (byte, cell) takes four turns, and back as many as the width has bits. */
@@ -31,7 +32,7 @@ PT_INLINE int64_t prefetch_end(int64_t count) {
 }
 
 AVX2 PT_INLINE void prefetch_step(const uint8_t *cells, int width) {
-    UNROLLED for (int at = 0; at < CELLS * width; at += CACHE_LINE) __builtin_prefetch(cells + at);
+    UNROLLED for (int at = 0; at < CELLS * width; at += PT_CACHE_LINE) __builtin_prefetch(cells + at);
 }
 
 /* In both loops the last step overlaps the one before, in place of a slow tail. */

@@ -121,7 +121,7 @@ static int kind_of(const char *key) {
     return DATA;
 }
 
-/* Removes this rank's share of the keys of one kind. */
+/* Removes this rank's share of the keys of one kind. It copies only those, since there may be millions. */
 static bool remove_keys(pantile_dataset *dataset, const char *keys, int64_t size, int kind, pt_error *err) {
     pt_engine *engine = &dataset->context->engine;
     pt_own_source own = pt_source_alone(engine, dataset->store);

@@ -2,7 +2,7 @@
  * register for where their symbols go. Vectors then pack those. */
 #include "lib/codec/unzstd/parts.h"
 
-enum { WORD = 8, CACHE_LINE = 64, GROUP = 8 /* entries that are packed at once */, JUMPS = 2 * (PT_STREAMS - 1) };
+enum { WORD = 8, GROUP = 8 /* entries that are packed at once */, JUMPS = 2 * (PT_STREAMS - 1) };
 
 void pt_stream_decoder_init(pt_stream_decoder *decoder) {
     memset(decoder, 0, sizeof *decoder);
@@ -71,7 +71,7 @@ static bool make_room(pt_stream_decoder *decoder, int index) {
     int64_t bytes = decoder->at[index] + WORD - lane->start;
     if (bytes <= 0) return false;
     /* The processor's own prefetcher does not keep up with eight streams that run backwards. */
-    for (int64_t ahead = PT_BURST_BYTES; ahead < pt_min(bytes, 2 * PT_BURST_BYTES); ahead += CACHE_LINE)
+    for (int64_t ahead = PT_BURST_BYTES; ahead < pt_min(bytes, 2 * PT_BURST_BYTES); ahead += PT_CACHE_LINE)
         __builtin_prefetch(decoder->at[index] + WORD - ahead);
     if (bytes >= PT_BURST_BYTES || lane->start == copy) return true;
     lane->start = memcpy(copy, lane->start, (size_t)bytes);
