@@ -60,7 +60,7 @@ bool pt_zstd_suits(const pt_coder *coder, pt_bytes frame, int64_t room) {
 
 bool pt_zstd_decode_suited(pt_coder *coder, const pt_bytes *frames, pt_output *outs, int count, bool *done,
                            pt_error *err) {
-    if (!coder->fast_zstd_decoder) coder->fast_zstd_decoder = pt_unzstd_new();
+    if (!coder->fast_zstd_decoder) coder->fast_zstd_decoder = pt_unzstd_new(coder->kernels);
     if (!coder->fast_zstd_decoder) return pt_fail_memory(err);
     *done = pt_unzstd(coder->fast_zstd_decoder, frames, outs, count);
     return true;

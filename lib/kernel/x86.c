@@ -9,8 +9,8 @@
 #define AVX512 __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl")))
 #define UNROLLED _Pragma("GCC unroll 16")
 
-enum { CELLS = 32 };  /* of one step: sixteen in each half of a register */
-enum { AHEAD = 512 }; /* cells */
+enum { CELLS = 32, WIDE_CELLS = 64 }; /* of one step: sixteen in each 128 bits of a register */
+enum { AHEAD = 512 };                 /* cells */
 
 /* Zips the first half of the registers' bytes with the second, which rotates the bits of each byte's position by
  * one. From (cell, byte) to (byte, cell) takes four turns, and back as many as the width has bits. */
@@ -90,6 +90,44 @@ AVX2 static void unshuffle(uint8_t *cells, uint8_t *const *planes, int64_t at, i
     }
 }
 
+/* Each plane's bytes are first dealt to the quarters of its register, so that zipping leaves the cells in order. */
+AVX512 PT_INLINE void wide_unshuffle_width(uint8_t *cells, uint8_t *const *planes, int64_t at, int64_t count,
+                                           int width) {
+    uint16_t order[CELLS];
+    const int run = 8 / width; /* pairs of bytes of a plane that make a quarter of a register of cells */
+    _Pragma("GCC unroll 32") for (int i = 0; i < CELLS; i++) order[i] =
+        (uint16_t)((i % 8 / run * 4 + i / 8) * run + i % run);
+    const __m512i dealing = _mm512_loadu_si512(order);
+    const uint8_t *from[PT_MAX_CELL];
+    UNROLLED for (int i = 0; i < width; i++) from[i] = planes[i] + at;
+    for (int64_t done = 0; done < count; done += WIDE_CELLS) {
+        int64_t first = pt_min(done, count - WIDE_CELLS);
+        __m512i rows[PT_MAX_CELL], zipped[PT_MAX_CELL];
+        UNROLLED for (int i = 0; i < width; i++) {
+            __builtin_prefetch(from[i] + first + AHEAD);
+            rows[i] = _mm512_permutexvar_epi16(dealing, _mm512_loadu_si512(from[i] + first));
+        }
+        UNROLLED for (int turn = 1; turn < width; turn *= 2) {
+            UNROLLED for (int i = 0; i < width; i += 2) {
+                zipped[i] = _mm512_unpacklo_epi8(rows[i / 2], rows[(i + width) / 2]);
+                zipped[i + 1] = _mm512_unpackhi_epi8(rows[i / 2], rows[(i + width) / 2]);
+            }
+            UNROLLED for (int i = 0; i < width; i++) rows[i] = zipped[i];
+        }
+        UNROLLED for (int i = 0; i < width; i++) _mm512_storeu_si512(cells + first * width + i * WIDE_CELLS, rows[i]);
+    }
+}
+
+/* Long runs wait for memory, so wider registers would not help them. */
+AVX512 static void wide_unshuffle(uint8_t *cells, uint8_t *const *planes, int64_t at, int64_t count, int width) {
+    switch (count < WIDE_CELLS || prefetch_end(count) ? 0 : width) {
+    case 2: wide_unshuffle_width(cells, planes, at, count, 2); break;
+    case 4: wide_unshuffle_width(cells, planes, at, count, 4); break;
+    case 8: wide_unshuffle_width(cells, planes, at, count, 8); break;
+    default: unshuffle(cells, planes, at, count, width);
+    }
+}
+
 AVX2 static void swap(uint8_t *to, const uint8_t *from, int64_t count, int width) {
     pt_swap_any(to, from, count, width);
 }
@@ -121,8 +159,7 @@ AVX512 static void wide_merge(pt_fold kind, const pt_tally *earlier, const pt_ta
 
 const pt_kernels *pt_kernels_at(int index) {
 #ifdef __x86_64__
-    /* Shuffles wait for the caches, so wider registers would not help them. */
-    static const pt_kernels avx512 = {"avx512", shuffle, unshuffle, swap, wide_singles, wide_fold, wide_merge};
+    static const pt_kernels avx512 = {"avx512", shuffle, wide_unshuffle, swap, wide_singles, wide_fold, wide_merge};
     static const pt_kernels avx2 = {"avx2", shuffle, unshuffle, swap, singles, fold, merge};
     bool has_avx512 =
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");

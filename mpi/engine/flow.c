@@ -5,8 +5,9 @@
 
 #include "mpi/engine/post.h"
 
-#define USEFUL_MEMORY (48 * PT_MIB) /* running further ahead of other ranks would only fault pages in */
-#define ROOM_FOR_FIRST PT_MIB       /* what a flow leaves to the call that its requests wait for */
+#define USEFUL_MEMORY (48 * PT_MIB)  /* running further ahead of other ranks would only fault pages in */
+#define ROOM_FOR_FIRST PT_MIB        /* what a flow leaves to the call that its requests wait for */
+#define AHEAD_OF_THREAD (2 * PT_MIB) /* what one fetches or decodes while the calling thread is busy with a job */
 #define NOTABLE_SECONDS 20e-6
 
 enum {
@@ -120,9 +121,11 @@ static bool within_horizon(pt_flow *flow) {
 
 static bool wants_job(pt_flow *flow, pt_job_size size) {
     int64_t busy = 2 * (int64_t)flow->threads + flow->engine->io_threads;
+    /* Bytes that are fetched before a thread needs them leave the cache, and fault more pages in. */
+    int64_t enough = flow->needs.coder.encode ? busy : 2 * (int64_t)flow->threads - 1;
     /* What waits for other ranks is no backlog, or this rank would idle with them. Nor do its computations hold up a
      * job that others may be waiting for. */
-    bool backlog = (flow->computations > busy && !size.messages) || flow->request_bytes >= flow->needs.read_ahead;
+    bool backlog = (flow->computations > enough && !size.messages) || flow->request_bytes >= flow->needs.read_ahead;
     bool ahead = flow->jobs > 2 * busy + 4 && flow->held > USEFUL_MEMORY + 2 * flow->needs.read_ahead;
     int64_t room = pt_flow_room(flow) - (flow->withheld_end ? ROOM_FOR_FIRST : 0);
     return !backlog && !ahead && flow->jobs < MOST_JOBS && pt_job_cost(size) <= room &&
@@ -403,7 +406,7 @@ bool pt_flow_open(pt_engine *engine, const pt_flow_needs *needs, pt_admit admit,
     if (flow) {
         flow->engine = engine;
         flow->needs = *needs;
-        flow->needs.read_ahead = pt_max(needs->read_ahead, PT_MIB);
+        flow->needs.read_ahead = pt_max(needs->read_ahead, AHEAD_OF_THREAD * pt_max(1 + helpers, engine->io_threads));
         flow->admit = admit;
         flow->operation = operation;
         flow->threads = 1 + (int)helpers;

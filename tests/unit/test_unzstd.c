@@ -10,7 +10,7 @@ enum { MOST = 400000, FRAMES = 5 };
 
 static uint64_t seed = 1;
 static uint8_t plain[MOST], expected[MOST];
-static struct pt_unzstd *decoder;
+static struct pt_unzstd *widest, *narrowest;
 
 /* From a few symbols to all, some so rare that they get the longest codes. */
 static void draw_literals(uint8_t *to, int64_t size) {
@@ -53,7 +53,7 @@ static pt_bytes draw_frame(int64_t size) {
 }
 
 /* What it does not decline must be what libzstd gives. */
-static bool decode_and_compare(const pt_bytes *frames, const int64_t *rooms, int count) {
+static bool decode_with(struct pt_unzstd *decoder, const pt_bytes *frames, const int64_t *rooms, int count) {
     pt_output outs[FRAMES];
     for (int i = 0; i < count; i++) outs[i] = (pt_output){malloc((size_t)rooms[i]), rooms[i]};
     bool done = pt_unzstd(decoder, frames, outs, count);
@@ -62,6 +62,12 @@ static bool decode_and_compare(const pt_bytes *frames, const int64_t *rooms, int
         CU_ASSERT(!done || (size == (size_t)outs[i].size && !memcmp(outs[i].bytes, expected, size)));
         free(outs[i].bytes);
     }
+    return done;
+}
+
+static bool decode_and_compare(const pt_bytes *frames, const int64_t *rooms, int count) {
+    bool done = decode_with(widest, frames, rooms, count);
+    CU_ASSERT(decode_with(narrowest, frames, rooms, count) == done);
     return done;
 }
 
@@ -127,8 +133,10 @@ int main(int argc, char **argv) {
                                TEST(damage_is_declined_or_reads_as_in_libzstd)};
     bool runs = pt_own_coders_run(pt_kernels_at(0));
     if (!runs) puts("Skipping Pantile's own zstd decoder, which needs AVX2");
-    decoder = pt_unzstd_new();
+    widest = pt_unzstd_new(pt_kernels_at(0));
+    narrowest = pt_unzstd_new(&pt_portable_kernels);
     int status = test_main(argc, argv, cases, runs ? PT_COUNT(cases) : 1);
-    free(decoder);
+    free(widest);
+    free(narrowest);
     return status;
 }

@@ -54,7 +54,7 @@ static bool posix_open(const pt_store_ops *ops, const char *uri, const pt_option
                              .location = strdup(location),
                              .request_size = PT_MIB,
                              .write_behind = 8 * PT_MIB,
-                             .read_ahead = 8 * PT_MIB};
+                             .read_ahead = 2 * PT_MIB};
     store->sync = options->sync != 0;
     store->lock = options->lock != PT_LOCK_NONE;
     store->root = store->base.location;

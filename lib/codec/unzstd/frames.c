@@ -39,9 +39,9 @@ struct pt_unzstd {
 
 const int64_t pt_unzstd_size = sizeof(struct pt_unzstd);
 
-struct pt_unzstd *pt_unzstd_new(void) {
+struct pt_unzstd *pt_unzstd_new(const pt_kernels *kernels) {
     struct pt_unzstd *decoder = aligned_alloc(_Alignof(struct pt_unzstd), sizeof *decoder);
-    if (decoder) pt_stream_decoder_init(&decoder->streams);
+    if (decoder) pt_stream_decoder_init(&decoder->streams, kernels);
     return decoder;
 }
 

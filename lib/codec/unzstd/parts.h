@@ -104,14 +104,15 @@ typedef struct {
 
 typedef struct {
     pt_pair_table tables[2];
-    _Alignas(32) uint32_t found[PT_LANES][PT_BURST];
+    _Alignas(64) uint32_t found[PT_LANES][PT_BURST];
     const uint8_t *at[PT_LANES]; /* the next word */
     uint64_t used[PT_LANES];     /* of its bits */
     pt_lane lanes[PT_LANES];
     _Alignas(16) uint8_t packings[256][16]; /* by which of eight entries are pairs */
+    bool packs_wide;                        /* with AVX-512, and without that table */
 } pt_stream_decoder;
 
-void pt_stream_decoder_init(pt_stream_decoder *decoder);
+void pt_stream_decoder_init(pt_stream_decoder *decoder, const pt_kernels *kernels);
 PT_WIDE PT_MUST_USE bool pt_decode_literals(pt_stream_decoder *decoder, const pt_literals *literals, int count);
 
 #endif

@@ -4,8 +4,13 @@
 
 enum { WORD = 8, GROUP = 8 /* entries that are packed at once */, JUMPS = 2 * (PT_STREAMS - 1) };
 
-void pt_stream_decoder_init(pt_stream_decoder *decoder) {
+void pt_stream_decoder_init(pt_stream_decoder *decoder, const pt_kernels *kernels) {
     memset(decoder, 0, sizeof *decoder);
+#ifdef __x86_64__
+    decoder->packs_wide = !strcmp(kernels->name, "avx512") && __builtin_cpu_supports("avx512vbmi2");
+#else
+    (void)kernels;
+#endif
     for (int pairs = 0; pairs < 256; pairs++) {
         uint8_t *packing = decoder->packings[pairs];
         for (int i = 0; i < GROUP; i++) {
@@ -18,6 +23,7 @@ void pt_stream_decoder_init(pt_stream_decoder *decoder) {
 #ifdef __x86_64__
 #include <immintrin.h>
 
+#define VBMI2 __attribute__((target("avx512f,avx512bw,avx512vbmi,avx512vbmi2,popcnt")))
 #define UNROLLED _Pragma("GCC unroll 8")
 
 /* The lowest set bit of a lane's word has moved up by as many bits as are used. */
@@ -89,12 +95,31 @@ PT_WIDE static inline uint8_t *pack_group(const pt_stream_decoder *decoder, cons
     return out + GROUP + _mm_popcnt_u64(pairs);
 }
 
+/* All of a burst's entries, with room for two symbols of each. */
+VBMI2 static uint8_t *pack_wide(const uint32_t *found, uint8_t *out) {
+    enum { VECTOR = 64, ENTRIES = VECTOR / 2 };
+    uint8_t places[VECTOR];
+    _Pragma("GCC unroll 64") for (int i = 0; i < VECTOR; i++) places[i] = (uint8_t)(i / 2 * 4 + 1 + i % 2);
+    const __m512i symbols = _mm512_loadu_si512(places), flags = _mm512_add_epi8(symbols, _mm512_set1_epi8(1));
+    UNROLLED for (int i = 0; i < PT_BURST; i += ENTRIES) {
+        __m512i low = _mm512_loadu_si512(found + i), high = _mm512_loadu_si512(found + i + ENTRIES / 2);
+        uint64_t kept = _mm512_movepi8_mask(_mm512_permutex2var_epi8(low, flags, high)) | 0x5555555555555555;
+        __m512i both = _mm512_permutex2var_epi8(low, symbols, high);
+        _mm512_storeu_si512(out, _mm512_mask_compress_epi8(both, kept, both));
+        out += _mm_popcnt_u64(kept);
+    }
+    return out;
+}
+
 /* Gives a lane what its burst found. Its last symbol must take its stream's last bit. */
 PT_WIDE static bool pack(pt_stream_decoder *decoder, int index) {
     pt_output *rest = &decoder->lanes[index].rest;
     const uint32_t *found = decoder->found[index], *last = found + PT_BURST;
     uint8_t *out = rest->bytes, *end = out + rest->size;
-    if (rest->size > 2 * PT_BURST) {
+    if (rest->size > 2 * PT_BURST && decoder->packs_wide) {
+        out = pack_wide(found, out);
+        found = last;
+    } else if (rest->size > 2 * PT_BURST) {
         _Pragma("GCC unroll 20") for (int i = 0; i < PT_BURST; i += GROUP) out = pack_group(decoder, found + i, out);
         found = last;
     }

@@ -8,7 +8,7 @@
 enum { PT_UNZSTD_LEAST = 4096 }; /* bytes of a frame that repay its tables */
 
 /* The memory that it works in, for `free`, and its size. */
-struct pt_unzstd *pt_unzstd_new(void);
+struct pt_unzstd *pt_unzstd_new(const pt_kernels *kernels);
 extern const int64_t pt_unzstd_size;
 
 /* Whether the bytes are one frame of that kind, with no dictionary and no checksum. Only headers are looked at. */
