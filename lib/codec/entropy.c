@@ -8,6 +8,8 @@
 #include "lib/codec/repeats.h"
 #include "lib/codec/shuffled.h"
 
+enum { SHORTEST_CONSTANT = 1024 };
+
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -224,7 +226,7 @@ static bool is_flat(pt_bytes plane, int64_t blocks, block_code *code) {
 
 /* False where libzstd has to do it. */
 static bool code_literals(const pt_coder *coder, pt_bytes plane, pt_output *out) {
-    if (out->size < HEADERS_ROOM || pt_seems_to_repeat(plane)) return false;
+    if (out->size < HEADERS_ROOM || pt_seems_to_repeat(coder->kernels, plane)) return false;
     int64_t blocks = pt_divide_up(plane.size, ZSTD_BLOCKSIZE_MAX);
     block_code code;
     bool gains = make_code(block_at(plane, 0, blocks), &code);
@@ -246,7 +248,24 @@ static bool code_literals(const pt_coder *coder, pt_bytes plane, pt_output *out)
 }
 #endif
 
+/* As the high bytes of numbers often are. The first byte is a raw block: libzstd starts no frame with a run either,
+ * for the sake of old decoders. */
+static bool code_constant(pt_bytes plane, pt_output *out) {
+    enum { RUN = 1 << 1, BLOCK = 4 /* its header and its byte */ };
+    int64_t size = PT_FRAME_HEADER + BLOCK * (1 + pt_divide_up(plane.size - 1, ZSTD_BLOCKSIZE_MAX));
+    if (size > out->size || memcmp(plane.bytes, plane.bytes + 1, (size_t)plane.size - 1) != 0) return false;
+    pt_put_frame_header(out->bytes, plane.size);
+    out->size = PT_FRAME_HEADER;
+    for (int64_t done = 0, some = 1; done < plane.size; done += some, out->size += BLOCK) {
+        if (done) some = pt_min(ZSTD_BLOCKSIZE_MAX, plane.size - done);
+        pt_store32(out->bytes + out->size,
+                   (done + some == plane.size) | (done ? RUN : 0) | (uint32_t)some << 3 | (uint32_t)*plane.bytes << 24);
+    }
+    return true;
+}
+
 bool pt_plane_encode(pt_coder *coder, const pt_codec *codec, pt_bytes plane, pt_output *out, pt_error *err) {
+    if (!codec->checksum && plane.size >= SHORTEST_CONSTANT && code_constant(plane, out)) return true;
 #ifdef __x86_64__
     if (codec->level == 1 && !codec->checksum && plane.size >= SHORTEST_PLANE && pt_own_coders_run(coder->kernels) &&
         code_literals(coder, plane, out))

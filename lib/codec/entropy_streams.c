@@ -6,9 +6,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define WIDE __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,bmi2")))
-
-enum { VECTOR = 64, WORD = 8, BATCH = 512 /* symbols */, BATCH_ROOM = BATCH * PT_LONGEST_LITERAL / 8 + 2 * WORD };
+enum { VECTOR = 64, WORD = 8, ROOM = 2 * VECTOR /* for the stores of a vector of symbols */ };
 
 /* AVX2 looks up 16 entries at a time, and gives zero for a negative place. So a place goes through the rows of
  * codes, 16 less in each, and a row holds the difference from the one before. The sign splits them into two halves. */
@@ -137,6 +135,16 @@ PT_WIDE static inline void put_runs(pt_bit_writer *out, const joined_runs *runs,
         for (int half = 0; half < halves; half++) pt_put_bits(out, runs->bits[half][i], runs->lengths[half][i]);
 }
 
+/* Fewer than a vector of symbols, unless there is no room. */
+static uint8_t *put_last(pt_bit_writer out, const uint8_t *limit, const pt_literal_codes *codes, pt_bytes symbols) {
+    if (limit - out.at < ROOM) return NULL;
+    for (int64_t i = symbols.size - 1; i >= 0; i--) {
+        unsigned entry = codes->low[symbols.bytes[i]] | (unsigned)codes->high[symbols.bytes[i]] << 8;
+        pt_put_bits(&out, entry & ((1 << PT_LENGTH_SHIFT) - 1), entry >> PT_LENGTH_SHIFT);
+    }
+    return pt_end_bits(&out);
+}
+
 PT_WIDE static uint8_t *put_stream(uint8_t *at, const uint8_t *limit, const pt_literal_codes *codes, pt_bytes symbols) {
     row_tables tables;
     make_rows(codes, &tables);
@@ -144,7 +152,7 @@ PT_WIDE static uint8_t *put_stream(uint8_t *at, const uint8_t *limit, const pt_l
     int64_t left = symbols.size;
     joined_runs runs[2]; /* a vector is joined while the one before it is written */
     if (left >= VECTOR) join_symbols(&tables, symbols.bytes + left, &runs[0]);
-    for (int turn = 0; left >= VECTOR && limit - out.at >= BATCH_ROOM; turn ^= 1) {
+    for (int turn = 0; left >= VECTOR && limit - out.at >= ROOM; turn ^= 1) {
         left -= VECTOR;
         if (left >= VECTOR) join_symbols(&tables, symbols.bytes + left, &runs[!turn]);
         if (runs[turn].in_fours)
@@ -152,63 +160,69 @@ PT_WIDE static uint8_t *put_stream(uint8_t *at, const uint8_t *limit, const pt_l
         else
             put_runs(&out, &runs[turn], 1);
     }
-    if (limit - out.at < BATCH_ROOM) return NULL;
-    while (left-- > 0) {
-        unsigned entry = codes->low[symbols.bytes[left]] | (unsigned)codes->high[symbols.bytes[left]] << 8;
-        pt_put_bits(&out, entry & ((1 << PT_LENGTH_SHIFT) - 1), entry >> PT_LENGTH_SHIFT);
-    }
-    return pt_end_bits(&out);
+    return put_last(out, limit, codes, (pt_bytes){symbols.bytes, left});
 }
 
-WIDE static inline __m512i look_up(const uint8_t table[PT_BYTE_VALUES], __m512i bytes) {
+PT_WIDEST static inline __m512i look_up(const uint8_t table[PT_BYTE_VALUES], __m512i bytes) {
     const __m512i *parts = (const void *)table;
     return _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), _mm512_permutex2var_epi8(parts[0], bytes, parts[1]),
                                   _mm512_permutex2var_epi8(parts[2], bytes, parts[3]));
 }
 
-/* Joins each four of 32 entries into one run of bits. */
-WIDE static inline void join_codes(__m512i entries, uint64_t runs[WORD], uint64_t lengths[WORD]) {
-    __m512i codes = _mm512_and_si512(entries, _mm512_set1_epi16((1 << PT_LENGTH_SHIFT) - 1));
-    __m512i bits = _mm512_srli_epi16(entries, PT_LENGTH_SHIFT), half = _mm512_set1_epi32(UINT16_MAX);
-    codes = _mm512_or_si512(_mm512_and_si512(codes, half),
-                            _mm512_sllv_epi32(_mm512_srli_epi32(codes, 16), _mm512_and_si512(bits, half)));
-    __m512i pairs = _mm512_madd_epi16(bits, _mm512_set1_epi16(1));
-    half = _mm512_set1_epi64(UINT32_MAX);
-    codes = _mm512_or_si512(_mm512_and_si512(codes, half),
-                            _mm512_sllv_epi64(_mm512_srli_epi64(codes, 32), _mm512_and_si512(pairs, half)));
-    _mm512_storeu_si512(runs, codes);
-    _mm512_storeu_si512(lengths, _mm512_sad_epu8(bits, _mm512_setzero_si512()));
+/* Of the last runs that were written, one in each lane. */
+typedef struct {
+    __m512i position; /* the bits before the next run, in all lanes */
+    __m512i own_rest; /* a run's bits beyond its last whole byte */
+    __m512i rest;     /* the same with those of earlier runs */
+    uint8_t *at;
+} wide_writer;
+
+/* Each run moves to its place in a byte, and takes the rest of the one before it. A run has at least four bits, so
+ * that rest comes from at most two. Their whole bytes are then squeezed together. */
+PT_WIDEST static inline void put_wide_runs(wide_writer *out, __m512i runs, __m512i lengths) {
+    const __m512i lowest_bytes = _mm512_set1_epi64(0x3830282018100800), zero = _mm512_setzero_si512();
+    const __mmask64 earlier = 0x7f3f1f0f07030100;
+    __m512i before = _mm512_sad_epu8(_mm512_maskz_permutexvar_epi8(earlier, lowest_bytes, lengths), zero);
+    __m512i shifts = (out->position + before) & 7, whole = (shifts + lengths) & 56;
+    out->position += _mm512_sad_epu8(_mm512_permutexvar_epi8(lowest_bytes, lengths), zero);
+    runs = _mm512_sllv_epi64(runs, shifts);
+    __m512i own_rest = _mm512_srlv_epi64(runs, whole);
+    __m512i rest = _mm512_srlv_epi64(runs | _mm512_alignr_epi64(own_rest, out->own_rest, WORD - 1), whole);
+    runs |= _mm512_alignr_epi64(rest, out->rest, WORD - 1);
+    out->own_rest = own_rest;
+    out->rest = rest;
+    __mmask64 kept = _mm512_cmpeq_epi8_mask(_mm512_sllv_epi64(~zero, whole), zero);
+    _mm512_storeu_si512(out->at, _mm512_mask_compress_epi8(runs, kept, runs));
+    out->at += _mm_popcnt_u64(kept);
 }
 
-WIDE static uint8_t *put_wide_stream(uint8_t *at, const uint8_t *limit, const pt_literal_codes *code,
-                                     pt_bytes symbols) {
-    enum { RUNS = VECTOR / 4 }; /* of a vector */
-    uint8_t order[VECTOR];      /* backwards, once the halves of each 16 have been unpacked */
+/* Joins each four of 32 entries into one run of bits. */
+PT_WIDEST static inline void put_entries(wide_writer *out, __m512i entries) {
+    __m512i codes = _mm512_and_si512(entries, _mm512_set1_epi16((1 << PT_LENGTH_SHIFT) - 1));
+    __m512i bits = _mm512_srli_epi16(entries, PT_LENGTH_SHIFT), half = _mm512_set1_epi32(UINT16_MAX);
+    codes = (codes & half) | _mm512_sllv_epi32(_mm512_srli_epi32(codes, 16), bits & half);
+    __m512i pairs = _mm512_madd_epi16(bits, _mm512_set1_epi16(1));
+    half = _mm512_set1_epi64(UINT32_MAX);
+    codes = (codes & half) | _mm512_sllv_epi64(_mm512_srli_epi64(codes, 32), pairs & half);
+    put_wide_runs(out, codes, _mm512_sad_epu8(bits, _mm512_setzero_si512()));
+}
+
+PT_WIDEST static uint8_t *put_wide_stream(uint8_t *at, const uint8_t *limit, const pt_literal_codes *codes,
+                                          pt_bytes symbols) {
+    uint8_t order[VECTOR]; /* backwards, once the halves of each 16 have been unpacked */
     for (int i = 0; i < VECTOR; i++) order[i] = (uint8_t)(VECTOR - 1 - (i / 16 * 8 + i % 8 + i % 16 / 8 * 32));
-    pt_bit_writer out = {.at = at};
-    for (int64_t left = symbols.size; left > 0;) {
-        if (limit - out.at < BATCH_ROOM) return NULL;
-        uint64_t runs[BATCH / VECTOR * RUNS], lengths[BATCH / VECTOR * RUNS];
-        int count = 0;
-        for (; count < PT_COUNT(runs) && left > 0; count += RUNS, left -= VECTOR) {
-            /* Before the stream's start there are entries of no bits. */
-            int some = (int)pt_min(left, VECTOR);
-            __m512i bytes = _mm512_maskz_loadu_epi8(~0ULL >> (VECTOR - some), symbols.bytes + left - some);
-            __m512i places = _mm512_sub_epi8(_mm512_loadu_si512(order), _mm512_set1_epi8((char)(VECTOR - some)));
-            __mmask64 present = ~_mm512_movepi8_mask(places);
-            bytes = _mm512_permutexvar_epi8(places, bytes);
-            __m512i low = _mm512_maskz_mov_epi8(present, look_up(code->low, bytes));
-            __m512i high = _mm512_maskz_mov_epi8(present, look_up(code->high, bytes));
-            join_codes(_mm512_unpacklo_epi8(low, high), runs + count, lengths + count);
-            join_codes(_mm512_unpackhi_epi8(low, high), runs + count + WORD, lengths + count + WORD);
-        }
-#pragma GCC unroll 8
-        for (int i = 0; i < count; i++) pt_put_bits(&out, runs[i], lengths[i]);
+    const __m512i places = _mm512_loadu_si512(order);
+    wide_writer out = {.at = at};
+    for (; symbols.size >= VECTOR && limit - out.at >= ROOM; symbols.size -= VECTOR) {
+        __m512i bytes = _mm512_permutexvar_epi8(places, _mm512_loadu_si512(symbols.bytes + symbols.size - VECTOR));
+        __m512i low = look_up(codes->low, bytes), high = look_up(codes->high, bytes);
+        put_entries(&out, _mm512_unpacklo_epi8(low, high));
+        put_entries(&out, _mm512_unpackhi_epi8(low, high));
     }
-    return pt_end_bits(&out);
+    return put_last((pt_bit_writer){out.at, (uint64_t)out.rest[WORD - 1], out.position[0] & 7}, limit, codes, symbols);
 }
 
 pt_stream_writer pt_stream_writer_for(const pt_kernels *kernels) {
-    return !strcmp(kernels->name, "avx512") && __builtin_cpu_supports("avx512vbmi") ? put_wide_stream : put_stream;
+    return pt_widest_coders_run(kernels) ? put_wide_stream : put_stream;
 }
 #endif

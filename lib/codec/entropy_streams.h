@@ -1,4 +1,4 @@
-/* Writes one of zstd's Huffman streams, with AVX2 or with AVX-512 VBMI. Both give the same bytes. */
+/* Writes one of zstd's Huffman streams, with AVX2 or with AVX-512. Both give the same bytes. */
 #ifndef PT_ENTROPY_STREAMS_H
 #define PT_ENTROPY_STREAMS_H
 

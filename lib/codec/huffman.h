@@ -8,6 +8,7 @@
 
 #ifdef __x86_64__
 #define PT_WIDE __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define PT_WIDEST __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")))
 #else
 #define PT_WIDE
 #endif

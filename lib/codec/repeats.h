@@ -6,6 +6,6 @@
 
 /* Whether about a hundredth of the bytes, or more, repeat earlier ones. An estimate, for 64 KiB and more.
  * Only where pt_own_coders_run. */
-bool pt_seems_to_repeat(pt_bytes bytes);
+bool pt_seems_to_repeat(const pt_kernels *kernels, pt_bytes bytes);
 
 #endif

@@ -23,6 +23,13 @@ bool pt_own_coders_run(const pt_kernels *kernels) {
     return kernels != &pt_portable_kernels;
 }
 
+bool pt_widest_coders_run(const pt_kernels *kernels) {
+#ifdef __x86_64__
+    if (!__builtin_cpu_supports("avx512vbmi") || !__builtin_cpu_supports("avx512vbmi2")) return false;
+#endif
+    return !strcmp(kernels->name, "avx512");
+}
+
 void pt_coder_clear(pt_coder *coder) {
     ZSTD_freeDCtx(coder->zstd_decoder);
     ZSTD_freeCCtx(coder->zstd_encoder);

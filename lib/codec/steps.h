@@ -12,6 +12,8 @@ typedef struct {
 
 /* Whether Pantile's own coders of zstd and deflate go with these kernels, on this processor. */
 bool pt_own_coders_run(const pt_kernels *kernels);
+/* Whether they may also use AVX-512's instructions for bytes, VBMI and VBMI2. */
+bool pt_widest_coders_run(const pt_kernels *kernels);
 
 /* Any step but a checksum, which works in place. */
 PT_MUST_USE bool pt_step_decode(pt_coder *coder, const pt_codec *codec, pt_bytes in, pt_output *out, pt_error *err);

@@ -56,6 +56,42 @@ static void libzstd_reads_codes_of_every_shape(void) {
     kernels = pt_kernels_at(0);
 }
 
+static pt_output code_with(const pt_kernels *chosen, int64_t size, pt_output out) {
+    pt_coder coder = {.kernels = chosen};
+    CU_ASSERT(
+        pt_plane_encode(&coder, &(pt_codec){PT_CODEC_BLOSC, .level = 1}, (pt_bytes){plane, size}, &out, &test_error));
+    pt_coder_clear(&coder);
+    return out;
+}
+
+/* One symbol in two has a code of one bit, in stretches that fill no byte; and repeats grow until they are noticed. */
+static void all_vector_widths_give_the_same_frame(void) {
+    for (int round = 0; round < 60; round++) {
+        int64_t size = test_between(&seed, LEAST, 2 * LEAST);
+        draw_plane(size, test_between(&seed, 3, 120), round % 3);
+        for (int64_t i = 0; round % 2 && i < size; i++) plane[i] = i % 12 < 6 ? 0 : plane[i] | 1;
+        memcpy(plane + size / 2, plane, (size_t)round * 30);
+        pt_output first = code_with(kernels, size, (pt_output){theirs, MOST});
+        CU_ASSERT(ZSTD_decompress(decoded, MOST, first.bytes, (size_t)first.size) == (size_t)size &&
+                  !memcmp(decoded, plane, (size_t)size));
+        for (int i = 1; pt_kernels_at(i) && pt_own_coders_run(pt_kernels_at(i)); i++) {
+            pt_output other = code_with(pt_kernels_at(i), size, (pt_output){decoded, MOST});
+            CU_ASSERT(other.size == first.size && !memcmp(other.bytes, first.bytes, (size_t)first.size));
+        }
+    }
+}
+
+static void a_plane_of_one_byte_is_runs(void) {
+    const int64_t sizes[] = {1024, 2 * LEAST, 2 * LEAST + 1, 2 * LEAST + 2, MOST};
+    for (int i = 0; i < PT_COUNT(sizes); i++) {
+        memset(plane, 0x43 * i, MOST);
+        CU_ASSERT(code_and_compare(sizes[i], sizes[i] - 1));
+        code_and_compare(sizes[i], 16);
+        plane[i % 2 ? 0 : sizes[i] - 1]++;
+        CU_ASSERT(!code_and_compare(sizes[i], sizes[i] - 1));
+    }
+}
+
 static void repeats_and_patterns_are_left_to_libzstd(void) {
     draw_plane(MOST, 40, 0);
     memset(plane + MOST - 20000, 0, 20000);
@@ -74,9 +110,9 @@ static void short_repeats_all_over_are_found(void) {
         for (int64_t at = MOST / 10; at + length <= MOST; at += 12 * length + 1)
             memcpy(plane + at, plane + test_between(&seed, pt_max(0, at - 60000), at - length), (size_t)length);
         CU_ASSERT(!code_and_compare(MOST, MOST - 1));
-        if (pt_own_coders_run(kernels)) CU_ASSERT(pt_seems_to_repeat((pt_bytes){plane, MOST}));
+        if (pt_own_coders_run(kernels)) CU_ASSERT(pt_seems_to_repeat(kernels, (pt_bytes){plane, MOST}));
         draw_plane(MOST, 40, 0);
-        if (pt_own_coders_run(kernels)) CU_ASSERT(!pt_seems_to_repeat((pt_bytes){plane, MOST}));
+        if (pt_own_coders_run(kernels)) CU_ASSERT(!pt_seems_to_repeat(kernels, (pt_bytes){plane, MOST}));
         for (int64_t at = 0; at + length <= MOST; at += 20 * length + 1) memset(plane + at, 0xcf, (size_t)length);
         CU_ASSERT(!code_and_compare(MOST, MOST - 1));
     }
@@ -97,10 +133,11 @@ static void a_frame_keeps_within_its_room(void) {
 }
 
 int main(int argc, char **argv) {
-    const test_case cases[] = {TEST(libzstd_reads_codes_of_every_shape), TEST(repeats_and_patterns_are_left_to_libzstd),
-                               TEST(short_repeats_all_over_are_found),
-                               TEST(a_plane_stays_raw_only_where_libzstd_gains_little),
-                               TEST(a_frame_keeps_within_its_room)};
+    const test_case cases[] = {
+        TEST(libzstd_reads_codes_of_every_shape),    TEST(repeats_and_patterns_are_left_to_libzstd),
+        TEST(all_vector_widths_give_the_same_frame), TEST(a_plane_of_one_byte_is_runs),
+        TEST(short_repeats_all_over_are_found),      TEST(a_plane_stays_raw_only_where_libzstd_gains_little),
+        TEST(a_frame_keeps_within_its_room)};
     kernels = pt_kernels_at(0);
     return test_main(argc, argv, cases, PT_COUNT(cases));
 }

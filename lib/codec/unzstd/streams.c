@@ -6,11 +6,7 @@ enum { WORD = 8, GROUP = 8 /* entries that are packed at once */, JUMPS = 2 * (P
 
 void pt_stream_decoder_init(pt_stream_decoder *decoder, const pt_kernels *kernels) {
     memset(decoder, 0, sizeof *decoder);
-#ifdef __x86_64__
-    decoder->packs_wide = !strcmp(kernels->name, "avx512") && __builtin_cpu_supports("avx512vbmi2");
-#else
-    (void)kernels;
-#endif
+    decoder->packs_wide = pt_widest_coders_run(kernels);
     for (int pairs = 0; pairs < 256; pairs++) {
         uint8_t *packing = decoder->packings[pairs];
         for (int i = 0; i < GROUP; i++) {
@@ -23,7 +19,6 @@ void pt_stream_decoder_init(pt_stream_decoder *decoder, const pt_kernels *kernel
 #ifdef __x86_64__
 #include <immintrin.h>
 
-#define VBMI2 __attribute__((target("avx512f,avx512bw,avx512vbmi,avx512vbmi2,popcnt")))
 #define UNROLLED _Pragma("GCC unroll 8")
 
 /* The lowest set bit of a lane's word has moved up by as many bits as are used. */
@@ -96,7 +91,7 @@ PT_WIDE static inline uint8_t *pack_group(const pt_stream_decoder *decoder, cons
 }
 
 /* All of a burst's entries, with room for two symbols of each. */
-VBMI2 static uint8_t *pack_wide(const uint32_t *found, uint8_t *out) {
+PT_WIDEST static uint8_t *pack_wide(const uint32_t *found, uint8_t *out) {
     enum { VECTOR = 64, ENTRIES = VECTOR / 2 };
     uint8_t places[VECTOR];
     _Pragma("GCC unroll 64") for (int i = 0; i < VECTOR; i++) places[i] = (uint8_t)(i / 2 * 4 + 1 + i % 2);
