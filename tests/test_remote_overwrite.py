@@ -1,6 +1,7 @@
-"""An overwrite in a bucket encodes while the old dataset is removed, and stores nothing before that is done."""
+"""An overwrite in a bucket encodes and sends parts while the old dataset is removed, and shows nothing before that."""
 
 import json
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from support import assert_same, least_memory, pantile, refusal, statistics, sto
 
 REMOVAL = r"^DELETE .*a\.zarr/"
 STORING = r"^(PUT|POST) .*a\.zarr/"
+SHOWING = r"^POST .*uploadId="
+LOOK = r"^GET .*a\.zarr/zarr\.json"
 TILES = ["--tile", "16,256", "--shard", "64,256"]
 
 
@@ -48,6 +51,86 @@ def test_old_array_that_cannot_be_removed_stays_whole(gs, line, ranks):
     assert "AccessDenied" in refusal(*line, ranks=ranks)
     assert not gs.server.seen(STORING)
     assert_same(stored(gs.download("a.zarr")), np.load("old.npy"))
+
+
+@pytest.fixture
+def line_with_parts(line):
+    np.save("new.npy", np.random.default_rng(0).random((2560, 1024)))
+    return [*line[:4], "--tile", "128,1024", "--shard", "2560,1024", "--repeat", 1]
+
+
+def hold_until(arrived, fault):
+    def held(request, answer):
+        assert arrived.wait(60)
+        return fault(request, answer)
+
+    return held
+
+
+def watch_parts(gs):
+    """An event for the last part."""
+    arrived = threading.Event()
+    gs.server.on("partNumber=3", faults.after(arrived.set))
+    return arrived
+
+
+@pytest.mark.parametrize(("ranks", "io_threads"), [(1, 0), pytest.param(3, 1, marks=pytest.mark.threaded)])
+def test_parts_leave_during_the_removal_but_are_not_completed(gs, line_with_parts, ranks, io_threads):
+    shown_early = []
+
+    def slow_removal(request, answer):
+        reply = faults.delay(0.2)(request, answer)
+        shown_early.extend(gs.server.seen(SHOWING))
+        return reply
+
+    gs.server.on(REMOVAL, hold_until(watch_parts(gs), slow_removal))
+    pantile(*line_with_parts, "--io-threads", io_threads, ranks=ranks)
+    assert len(gs.server.seen(REMOVAL)) == 5
+    assert not shown_early
+    assert gs.keys() == ["a.zarr/c/0/0", "a.zarr/zarr.json"]
+    assert_same(stored(gs.download("a.zarr")), np.load("new.npy"))
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_parts_are_aborted_where_the_old_array_cannot_be_removed(gs, line_with_parts, ranks):
+    gs.server.on(REMOVAL + "zarr.json", hold_until(watch_parts(gs), faults.denied))
+    assert "AccessDenied" in refusal(*line_with_parts, ranks=ranks)
+    assert (gs.open_uploads(), gs.server.seen(SHOWING)) == ([], [])
+    assert_same(stored(gs.download("a.zarr")), np.load("old.npy"))
+
+
+def test_parts_keep_to_a_budget_of_one_request(gs, line_with_parts):
+    gs.server.on("", faults.delay(0.05))
+    gs.server.most_in_flight = 0
+    pantile(*line_with_parts, "--requests", 1)
+    assert gs.server.most_in_flight == 1
+    assert_same(stored(gs.download("a.zarr")), np.load("new.npy"))
+
+
+def test_old_array_is_looked_at_beside_the_claim(gs, line):
+    looked = threading.Event()
+    gs.server.on(LOOK, faults.after(looked.set))
+    gs.server.on("^PUT .*pantile-lock", faults.after(lambda: looked.wait(60)), times=1)
+    gs.server.on("^GET /[^/]*/zarr.json", faults.denied)
+    pantile("copy", "new.npy", gs.uri("a.zarr"), "--overwrite")
+    assert len(gs.server.seen(LOOK)) == 1
+    assert_same(stored(gs.download("a.zarr")), np.load("new.npy"))
+
+
+def test_look_from_before_another_writers_lease_is_not_trusted(gs, line):
+    gs.put("a.zarr.pantile-lock", f"pantile-lease {'a' * 32} {'b' * 32} 0 0 process 1 on other\n".encode())
+
+    def spoil_after_the_look(request, answer):
+        reply = answer(request)
+        gs.put("a.zarr/zarr.json", b"my notes")
+        looked.set()
+        return reply
+
+    looked = threading.Event()
+    gs.server.on(LOOK, spoil_after_the_look, times=1)
+    gs.server.on("^PUT .*pantile-lock", faults.after(lambda: looked.wait(60)), times=1)
+    assert "is not a dataset" in refusal("copy", "new.npy", gs.uri("a.zarr"), "--overwrite")
+    assert not gs.server.seen(REMOVAL)
 
 
 def test_least_memory_is_enough(gs, line):

@@ -189,6 +189,7 @@ struct pt_store {
     /* Whatever is at the root may be the remains of a dataset that was never committed. The lease carries this from
      * one holder to the next, until one clears it before closing. */
     bool unfinished;
+    bool contested;          /* the claim found an earlier writer's lease */
     bool in_doubt;           /* on the rank that tried: a failed change to the root object may have been made */
     bool tidy;               /* other readers trip over stray names in its folders, so uploads wait at its root */
     bool is_top;             /* the root is a whole bucket, so it has no parent */

@@ -195,6 +195,12 @@ static bool claim(pantile_dataset *dataset, pantile_mode mode, pt_error *err) {
            format->layering && pt_dataset_claim(dataset, overwrites, true, err);
 }
 
+static bool is_of_documents(const pantile_dataset *dataset) {
+    pt_error unknown;
+    const pt_format *format = pt_format_for(dataset->options.format, dataset->store->name, &unknown);
+    return format && format->document_names;
+}
+
 static bool open_dataset(pantile_dataset *dataset, const char *uri, pantile_mode mode, pt_error *err) {
     pt_engine *engine = &dataset->context->engine;
     pt_store *store = dataset->store;
@@ -205,9 +211,13 @@ static bool open_dataset(pantile_dataset *dataset, const char *uri, pantile_mode
         !pt_brief_store(engine, store, err))
         return false;
     pt_connect_ahead(engine, store, may_be_many_files(dataset));
+    pt_request early = {0};
+    if (mode == PANTILE_OVERWRITE && store->ops->complete && is_of_documents(dataset)) dataset->early = &early;
     bool ok = (!dataset->writable || claim(dataset, mode, err)) &&
               (mode == PANTILE_READ || mode == PANTILE_UPDATE ? open_existing(dataset, uri, err)
                                                               : open_or_create(dataset, mode, err));
+    dataset->early = NULL;
+    free(early.data);
     pt_lanes_settle(engine->lanes);
     return ok;
 }

@@ -106,6 +106,7 @@ struct pantile_dataset {
     LIST_HEAD(, pantile_array) arrays;
     LIST_ENTRY(pantile_dataset) link;
     pt_overview *overview; /* NULL but while its format is being found out */
+    pt_request *early;     /* NULL but while an overwrite is opened: rank 0's look at the old root */
 };
 
 typedef struct pt_view_condition pt_view_condition;

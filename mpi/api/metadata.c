@@ -12,6 +12,7 @@ typedef struct {
     const pt_format **format;
     pt_catalog *catalog;
     pt_overview *overview; /* or NULL */
+    pt_request *early;
 } opening;
 
 static bool try_formats(void *owner, pt_source *source, pt_error *err) {
@@ -20,6 +21,7 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
     bool recognised = false;
     source->at = self->at;
     ((pt_own_source *)source)->overview = self->overview;
+    ((pt_own_source *)source)->early = self->early;
     /* The suffix is only a guess, but each wrong one costs requests. */
     const pt_format *guess = *format = pt_format_for("", source->store->name, err);
     if (guess && !guess->open(self->catalog, source, self->purpose, &recognised, err)) return false;
@@ -33,7 +35,7 @@ static bool try_formats(void *owner, pt_source *source, pt_error *err) {
 
 bool pt_read_catalog(const pantile_dataset *dataset, pt_open_purpose purpose, const pt_format **format,
                      pt_catalog *catalog, pt_error *err) {
-    opening self = {purpose, dataset->options.at, format, catalog, dataset->overview};
+    opening self = {purpose, dataset->options.at, format, catalog, dataset->overview, dataset->early};
     *format = NULL;
     return pt_read_on_all(&dataset->context->engine, dataset->store, try_formats, &self, err);
 }

@@ -38,14 +38,23 @@ static const char *group_document(void) {
     return *pt_format_at(index)->document_names;
 }
 
-/* On rank 0. The folder above may be none of this user's business, so a failure to look there is none. */
-static bool claim_and_look_above(pantile_dataset *dataset, pt_error *err) {
+/* On rank 0. The folder above may be none of this user's business, so a failure to look there is none. An overwrite
+ * only wants to know that a dataset is there, which a look beside the claim tells unless another writer came between.
+ */
+static bool claim_and_look_around(pantile_dataset *dataset, pt_error *err) {
     pt_store *store = dataset->store;
     uint8_t byte;
-    pt_request probe = {PT_GET, group_document(), .size = 1, .data = &byte, .in_parent = true};
-    bool ok = pt_run_requests_beside(&dataset->context->engine, store, &probe, !store->is_top, store->ops->claim, err);
-    dataset->in_group = probe.found;
-    return ok;
+    pt_request looks[] = {{PT_GET, group_document(), .size = 1, .data = &byte, .in_parent = true},
+                          {PT_GET, group_document(), .size = PT_MIB}};
+    int first = store->is_top, end = dataset->early ? 2 : 1;
+    bool ok =
+        pt_run_requests_beside(&dataset->context->engine, store, looks + first, end - first, store->ops->claim, err);
+    dataset->in_group = looks[0].found;
+    if (ok && dataset->early && looks[1].status == PT_OK && looks[1].found && !store->contested)
+        *dataset->early = looks[1];
+    else
+        free(looks[1].data);
+    return ok && ((looks[0].status != PT_E_MEMORY && looks[1].status != PT_E_MEMORY) || pt_fail_memory(err));
 }
 
 bool pt_dataset_await_lease(pantile_dataset *dataset, pt_error *err) {
@@ -63,7 +72,7 @@ bool pt_dataset_claim(pantile_dataset *dataset, bool overwrites, bool waits, pt_
     if (!store->ops->claim)
         return pt_fail(err, PT_E_ACCESS, "%s can only be read; for a bucket, use its s3:// or gs:// name", store->name);
     bool ok = engine->team.rank != 0 || ((!overwrites || check_apart(dataset, err)) &&
-                                         (waits ? pt_dataset_await_lease : claim_and_look_above)(dataset, err));
+                                         (waits ? pt_dataset_await_lease : claim_and_look_around)(dataset, err));
     if (!pt_team_follow(&engine->team, ok, err)) return false;
     pt_team_broadcast(&engine->team, &store->unfinished, sizeof store->unfinished);
     pt_team_broadcast(&engine->team, &dataset->in_group, sizeof dataset->in_group);

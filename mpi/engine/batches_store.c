@@ -113,9 +113,10 @@ static bool make_room(storer *s, int64_t bytes, pt_error *err) {
     pt_pool *pool = &s->engine->pool;
     while (s->held && (bytes + pool->limit / 3 > pt_pool_room(pool) || s->held > pool->limit / 4))
         if (!turn(s, true, err)) return false;
-    /* A tile that opens a group needs room for that too, which the last group gives back once it is stored. */
+    /* A tile that opens a group needs room for that too, which the last group gives back once it is stored. An open
+     * group gives back that of its parts. */
     int64_t needed = bytes + (bytes && !s->group ? pt_group_cost(&s->to.array) : 0);
-    while (!s->group && needed > pt_pool_room(pool) && pt_flow_has_jobs(s->flow))
+    while (needed > pt_pool_room(pool) && (s->group ? pt_flow_has_requests : pt_flow_has_jobs)(s->flow))
         if (!turn(s, true, err)) return false;
     if (needed > pt_max(0, pt_pool_room(pool))) {
         pt_error_set(err, PT_E_MEMORY, "its strings do not fit memory=%s; raise it, or choose a smaller tile",

@@ -33,7 +33,7 @@ struct pt_flow {
     int64_t charged, spare;
 
     pt_job *oldest, *newest, *first_ready, *last_ready;
-    int64_t jobs, held, serial, horizon;
+    int64_t jobs, held, lent, serial, horizon;
     int messages;
     int64_t computations, requests, request_bytes; /* queued or running */
     pt_job_request *moving;
@@ -85,6 +85,10 @@ bool pt_flow_has_jobs(const pt_flow *flow) {
     return flow->jobs > 0;
 }
 
+bool pt_flow_has_requests(const pt_flow *flow) {
+    return flow->requests > 0;
+}
+
 int64_t pt_flow_room(const pt_flow *flow) {
     return pt_pool_room(&flow->engine->pool);
 }
@@ -126,7 +130,9 @@ static bool wants_job(pt_flow *flow, pt_job_size size) {
     /* What waits for other ranks is no backlog, or this rank would idle with them. Nor do its computations hold up a
      * job that others may be waiting for. */
     bool backlog = (flow->computations > enough && !size.messages) || flow->request_bytes >= flow->needs.read_ahead;
-    bool ahead = flow->jobs > 2 * busy + 4 && flow->held > USEFUL_MEMORY + 2 * flow->needs.read_ahead;
+    int64_t useful =
+        flow->needs.gathers ? pt_min(USEFUL_MEMORY, flow->spare / 2) : USEFUL_MEMORY + 2 * flow->needs.read_ahead;
+    bool ahead = flow->jobs > 2 * busy + 4 && flow->held > useful;
     int64_t room = pt_flow_room(flow) - (flow->withheld_end ? ROOM_FOR_FIRST : 0);
     return !backlog && !ahead && flow->jobs < MOST_JOBS && pt_job_cost(size) <= room &&
            flow->messages + size.messages <= MOST_MESSAGES + flow->needs.messages && within_horizon(flow);
@@ -168,6 +174,27 @@ uint8_t *pt_job_take_buffer(pt_job *job) {
     job->buffer = NULL;
     job->buffer_size = 0;
     return buffer;
+}
+
+uint8_t *pt_job_borrow(pt_job *job, int64_t size) {
+    pt_flow *flow = job->flow;
+    int64_t cost = pt_pool_cost(size);
+    if (cost > flow->spare / 4 || flow->lent + cost > flow->spare / 2 ||
+        cost + flow->needs.jobs + ROOM_FOR_FIRST > pt_flow_room(flow))
+        return NULL;
+    uint8_t *buffer = pt_pool_take(&flow->engine->pool, size);
+    if (buffer) flow->lent += cost;
+    return buffer;
+}
+
+uint8_t *pt_job_borrow_buffer(pt_job *job) {
+    job->flow->lent += pt_pool_cost(job->buffer_size);
+    return pt_job_take_buffer(job);
+}
+
+void pt_job_repay(pt_job *job, uint8_t *buffer, int64_t size) {
+    if (buffer) job->flow->lent -= pt_pool_cost(size);
+    pt_pool_give(&job->flow->engine->pool, buffer, size);
 }
 
 static void end_job(pt_flow *flow, pt_job *job) {
@@ -227,7 +254,8 @@ void pt_job_submit(pt_job *job, pt_job_request *io, pt_store *store) {
         io->next_moving = flow->moving;
         flow->moving = io;
     }
-    if (!flow->withheld_end) {
+    /* Nobody sees a part before its object is finished. The call that others wait for needs one of the budget too. */
+    if (!flow->withheld_end || (request->kind == PT_PART && flow->engine->stores.requests > 1)) {
         pt_lanes_push(flow->engine->lanes, &io->errand);
         return;
     }
@@ -249,7 +277,7 @@ static void request_ended(pt_flow *flow, pt_job_request *io) {
     pt_engine_count(engine, PT_STAT_REQUESTS, !request->store->ops->complete);
     pt_engine_count(engine, reads ? PT_STAT_BYTES_FETCHED : PT_STAT_BYTES_STORED, request->moved);
     pt_engine_count(engine, PT_STAT_OBJECTS_STORED, request->kind == PT_FINISH && request->status == PT_OK);
-    if (has_stopped(flow) || !pt_request_check(request->store, request, &flow->error)) return;
+    if (has_stopped(flow) || !(io->may_fail || pt_request_check(request->store, request, &flow->error))) return;
     if (io->ended) io->ended(io);
     pt_job_release(io->job);
 }

@@ -1,7 +1,7 @@
 /* A flow streams an operation's jobs through the rank's threads, requests and messages, within its memory budget.
  *
  * A job is a chain of steps on the calling thread. A step starts things, names the next step and returns; that one
- * runs when all of them have ended. A job takes all its memory when it is admitted, so it never waits for more. */
+ * runs when all of them have ended. A job takes all that it needs when it is admitted, so it never waits for memory. */
 #ifndef PT_FLOW_H
 #define PT_FLOW_H
 
@@ -38,6 +38,7 @@ typedef struct pt_job_request {
     pt_errand errand;
     pt_job *job;
     int64_t weight;                           /* as backlog */
+    bool may_fail;                            /* and leave the flow running */
     void (*ended)(struct pt_job_request *io); /* NULL, or what to do as soon as it has succeeded */
     void (*moved)(struct pt_job_request *io); /* NULL, or what to do often while it is in flight */
     struct pt_job_request *next_moving, *next_withheld;
@@ -57,6 +58,7 @@ typedef struct {
     int64_t jobs;       /* memory for the largest job, and for those that stay open meanwhile */
     int messages;       /* of the job that has most */
     int64_t read_ahead; /* bytes of requests worth having queued */
+    bool gathers;       /* those bytes are copies, which keep no job's buffer */
     bool collective;
 } pt_flow_needs;
 
@@ -72,8 +74,8 @@ typedef pt_admission (*pt_admit)(pt_flow *flow, void *operation);
 PT_MUST_USE bool pt_flow_run(pt_engine *engine, const pt_flow_needs *needs, pt_admit admit, void *operation,
                              pt_error *err);
 
-/* The same for a collective flow whose requests have to follow the collective call `first`. Its jobs get as far as
- * they can without them while that waits. */
+/* The same for a collective flow whose changes have to follow the collective call `first`. While that waits, its
+ * jobs get as far as they can with no other requests than parts. */
 PT_MUST_USE bool pt_flow_run_after(bool (*first)(void *owner, pt_error *err), void *owner, pt_engine *engine,
                                    const pt_flow_needs *needs, pt_admit admit, void *operation, pt_error *err);
 
@@ -97,6 +99,7 @@ int64_t pt_flow_spare(const pt_flow *flow);
 int64_t pt_flow_room(const pt_flow *flow);
 
 bool pt_flow_has_jobs(const pt_flow *flow);
+bool pt_flow_has_requests(const pt_flow *flow);
 
 /* For steps. A job has one computation at a time. A failed request fails the flow. */
 void pt_job_compute(pt_job *job, pt_computation computation, pt_stat stage);
@@ -113,5 +116,11 @@ void pt_job_release(pt_job *job);
 
 /* Hands the job's buffer to the caller, who gives it back to the pool. */
 uint8_t *pt_job_take_buffer(pt_job *job);
+
+/* Memory that a job can do without, or NULL. It leaves room for the flow's largest job. */
+uint8_t *pt_job_borrow(pt_job *job, int64_t size);
+/* Makes such a loan of the job's own buffer, so that it can be repaid before the job ends. */
+uint8_t *pt_job_borrow_buffer(pt_job *job);
+void pt_job_repay(pt_job *job, uint8_t *buffer, int64_t size);
 
 #endif

@@ -5,6 +5,7 @@
 typedef struct {
     pt_store *store;
     pt_request *next, *end;
+    bool may_fail;
 } request_list;
 
 typedef struct {
@@ -26,6 +27,7 @@ static pt_admission admit(pt_flow *flow, void *operation) {
     if (!self) return PT_NOT_NOW;
     self->original = list->next++;
     self->io.errand.request = *self->original;
+    self->io.may_fail = list->may_fail;
     self->job.discard = hand_back;
     pt_job_submit(&self->job, &self->io, list->store);
     return PT_ADMITTED;
@@ -37,20 +39,23 @@ static pt_flow_needs needs_of(const pt_store *store) {
 
 bool pt_run_requests(pt_engine *engine, pt_store *store, pt_request *requests, int64_t count, pt_error *err) {
     pt_flow_needs needs = needs_of(store);
-    return count == 0 || pt_flow_run(engine, &needs, admit, &(request_list){store, requests, requests + count}, err);
+    return count == 0 ||
+           pt_flow_run(engine, &needs, admit, &(request_list){store, requests, .end = requests + count}, err);
 }
 
 bool pt_run_requests_beside(pt_engine *engine, pt_store *store, pt_request *requests, int64_t count,
                             bool (*call)(pt_store *, pt_error *), pt_error *err) {
     pt_flow_needs needs = needs_of(store);
-    request_list list = {store, requests, requests + count};
+    request_list list = {store, requests, requests + count, true};
     pt_flow *flow;
     if (!pt_flow_open(engine, &needs, admit, &list, &flow, err)) return false;
     if (engine->stores.requests > 1) pt_flow_turn(flow, false); /* the call needs one of the budget too */
+    /* It blocks this thread, so a write that is waiting goes first. */
+    while (call && pt_pass_time(&engine->team.pastime) && pt_flow_has_jobs(flow)) pt_flow_turn(flow, false);
     bool ok = !call || call(store, err);
     while (ok && pt_flow_turn(flow, true)) continue;
-    pt_error unchecked;
-    return pt_flow_close(&flow, &unchecked) || unchecked.status != PT_E_MEMORY ? ok : pt_fail_memory(err);
+    pt_error lack;
+    return pt_flow_close(&flow, &lack) ? ok : pt_fail_memory(err);
 }
 
 bool pt_begin_shared_upload(pt_engine *engine, pt_store *store, const char *key, pt_upload *whole, pt_upload *parts,

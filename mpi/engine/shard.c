@@ -1,5 +1,7 @@
 /* Streams a group's tiles into its object, in the order in which they arrive, so that none waits for a slower one.
- * A file takes each tile as it is. For a bucket they are gathered into parts, which leave as they fill. */
+ * A file takes each tile as it is. For a bucket they are gathered into parts, which leave as they fill. A job has room
+ * for the parts that it cannot do without, and borrows more. Each goes back once it is stored, so that a rank touches
+ * no more memory than it has in flight. */
 #include "drivers/format/summaries.h"
 #include "mpi/engine/sink.h"
 
@@ -13,13 +15,13 @@ typedef struct shard_job shard_job;
 /* Room for one part. */
 typedef struct {
     pt_job_request io;
-    uint8_t *bytes;
+    uint8_t *bytes; /* NULL while one that is borrowed is not busy */
     bool busy;
 } slot;
 
 struct shard_job {
-    pt_group_job group; /* its buffer is the summaries, the index, and then the slots' bytes */
-    uint8_t *index;
+    pt_group_job group;
+    uint8_t *block, *index; /* of summaries, which the index follows */
     pt_upload *upload;
     int64_t size, stored_tiles;
     pt_job_request finish;
@@ -28,8 +30,8 @@ struct shard_job {
     pt_sink *first, *last, tail; /* that wait for room */
     bool in_parts;
     slot *filling, *head; /* the head is the first part, where that has to wait for the index */
-    int slot_count;
-    slot slots[];
+    int own_slots, slot_count;
+    slot slots[]; /* its own come first; after them all is the block */
 };
 
 /* Of what an object holds beside its tiles. */
@@ -51,25 +53,39 @@ static int64_t part_size_of(const pt_array *array) {
                 : 0;
 }
 
-static int count_slots(const pt_array *array, int64_t spare) {
+static int count_slots(const pt_array *array, int most) {
     int64_t size = part_size_of(array);
-    if (!size) return 0;
-    int64_t least = 1 + array->node->index_first;
-    return (int)pt_min(pt_divide_up(object_bound(array), size), pt_clamp(least + spare / size, least, MOST_SLOTS));
+    return size ? (int)pt_min(pt_divide_up(object_bound(array), size), most) : 0;
 }
 
-pt_job_size pt_shard_job_size(const pt_array *array, int64_t spare) {
-    int slots = count_slots(array, spare);
-    return (pt_job_size){PT_SIZEOF(shard_job) + slots * PT_SIZEOF(slot) + UPLOAD_COST,
-                         .buffer_size =
-                             tail_size(array) + slots * (part_size_of(array) + array->store->request_memory)};
+static int count_own_slots(const pt_array *array) {
+    return count_slots(array, 1 + array->node->index_first);
+}
+
+static int64_t slot_size(const pt_array *array) {
+    return part_size_of(array) + array->store->request_memory;
+}
+
+pt_job_size pt_shard_job_size(const pt_array *array) {
+    return (pt_job_size){PT_SIZEOF(shard_job) + count_slots(array, MOST_SLOTS) * PT_SIZEOF(slot) + tail_size(array) +
+                             UPLOAD_COST,
+                         .buffer_size = count_own_slots(array) * slot_size(array)};
+}
+
+/* The first slot's buffer has room for all its own. */
+static void give_back(shard_job *self, slot *part) {
+    int64_t slots = part == self->slots ? self->own_slots : part >= self->slots + self->own_slots;
+    if (slots) pt_job_repay(&self->group.job, part->bytes, slots * slot_size(self->group.array));
+    part->bytes = NULL;
 }
 
 static void gather(shard_job *self);
 
 static void part_ended(pt_job_request *io) {
+    shard_job *self = (shard_job *)io->job;
     ((slot *)io)->busy = false;
-    gather((shard_job *)io->job);
+    if ((slot *)io >= self->slots + self->own_slots) give_back(self, (slot *)io);
+    gather(self);
 }
 
 static void describe_part(const shard_job *self, const slot *part, int64_t offset, int64_t size, pt_request *request) {
@@ -90,8 +106,12 @@ static void send_part(shard_job *self) {
 }
 
 static bool find_slot(shard_job *self) {
-    for (int i = 0; !self->filling && i < self->slot_count; i++)
-        if (!self->slots[i].busy) self->filling = &self->slots[i];
+    for (slot *part = self->slots; !self->filling && part < self->slots + self->slot_count; part++) {
+        if (part->busy) continue;
+        if (!part->bytes) part->bytes = pt_job_borrow(&self->group.job, slot_size(self->group.array));
+        if (!part->bytes) break;
+        self->filling = part;
+    }
     if (self->filling) self->filling->busy = true;
     return self->filling != NULL;
 }
@@ -116,13 +136,15 @@ static void gather(shard_job *self) {
         pt_job_release(sink->job);
     }
     /* The last part leaves beside the others. An object of one part is put whole, when the job finishes. */
-    if (!self->group.missing && !self->first && self->in_parts && self->filling) send_part(self);
+    if (self->group.missing || self->first || !self->in_parts) return;
+    if (self->filling) send_part(self);
+    if (!self->head && !self->slots->busy) give_back(self, self->slots);
 }
 
 static void enter(shard_job *self, const pt_sink *sink, const int64_t *tile) {
     const pt_array *array = self->group.array;
     const pt_summary_blocks *blocks = array->format->summary_blocks;
-    uint8_t *block = self->group.job.buffer;
+    uint8_t *block = self->block;
     if (sink->bytes.size != PT_ABSENT) {
         array->format->index_put(array->node, self->index, tile, (pt_extent){self->size, sink->bytes.size});
         if (block < self->index) blocks->put(array->node, block, tile, &sink->summary);
@@ -149,7 +171,7 @@ static bool take(pt_group_job *group, pt_sink *sink, const int64_t *tile, pt_err
     }
     if (!self->part_size) return true;
     if (!group->missing && self->stored_tiles && !self->head) {
-        self->tail = (pt_sink){.job = &group->job, .bytes = {group->job.buffer, tail_size(array)}};
+        self->tail = (pt_sink){.job = &group->job, .bytes = {self->block, tail_size(array)}};
         enqueue(self, &self->tail);
     }
     gather(self);
@@ -166,7 +188,7 @@ static bool finish(pt_job *job, pt_error *err) {
                             self->upload,
                             node->index_first ? 0 : self->size,
                             tail_size(self->group.array),
-                            .data = job->buffer};
+                            .data = self->block};
     if (self->head) memcpy(self->head->bytes, self->index, (size_t)node->index_size);
     if (self->part_size)
         describe_part(self, self->slots, 0, self->in_parts && !self->head ? 0 : pt_min(self->gathered, self->part_size),
@@ -179,32 +201,30 @@ static bool finish(pt_job *job, pt_error *err) {
 
 static void discard(pt_job *job) {
     shard_job *self = (shard_job *)job;
+    for (int i = 0; i < self->slot_count; i++) give_back(self, &self->slots[i]);
     self->group.array->store->ops->upload_free(self->upload);
 }
 
 pt_group_job *pt_shard_admit(pt_flow *flow, const pt_array *array, const char *key) {
-    int64_t spare = pt_flow_spare(flow) / 4;
-    /* A flow's only job cannot wait for room, and strings take theirs beside the flow. */
-    if (!pt_flow_has_jobs(flow))
-        spare = pt_clamp(pt_flow_room(flow) - pt_job_cost(pt_shard_job_size(array, 0)) - PT_MIB, 0, spare);
-    shard_job *self = pt_flow_admit(flow, pt_shard_job_size(array, spare), finish);
+    shard_job *self = pt_flow_admit(flow, pt_shard_job_size(array), finish);
     if (!self) return NULL;
-    self->upload = array->store->ops->upload_new(array->store, key);
-    if (!self->upload) {
-        pt_error_set(pt_flow_error(flow), PT_E_MEMORY, "out of memory");
-        return NULL;
-    }
     const pt_node *node = array->node;
-    uint8_t *buffer = self->group.job.buffer;
+    self->group.array = array;
     self->group.job.discard = discard;
     self->group.take = take;
     self->size = self->gathered = node->index_first ? node->index_size : 0;
-    self->index = buffer + tail_size(array) - node->index_size;
-    array->format->index_clear(node, self->index);
-    if (buffer < self->index) array->format->summary_blocks->clear(node, buffer);
     self->part_size = part_size_of(array);
-    self->slot_count = count_slots(array, spare);
-    for (int i = 0; i < self->slot_count; i++) self->slots[i].bytes = buffer + tail_size(array) + i * self->part_size;
+    self->own_slots = count_own_slots(array);
+    self->slot_count = count_slots(array, MOST_SLOTS);
+    uint8_t *own = self->own_slots ? pt_job_borrow_buffer(&self->group.job) : NULL;
+    for (int i = 0; i < self->own_slots; i++) self->slots[i].bytes = own + i * self->part_size;
+    self->block = (uint8_t *)(self->slots + self->slot_count);
+    self->index = self->block + tail_size(array) - node->index_size;
+    array->format->index_clear(node, self->index);
+    if (self->block < self->index) array->format->summary_blocks->clear(node, self->block);
     if (node->index_first && find_slot(self)) self->head = self->filling;
-    return &self->group;
+    self->upload = array->store->ops->upload_new(array->store, key);
+    if (self->upload) return &self->group;
+    pt_error_set(pt_flow_error(flow), PT_E_MEMORY, "out of memory");
+    return NULL;
 }

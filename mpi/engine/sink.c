@@ -7,7 +7,7 @@
 
 int64_t pt_group_cost(const pt_array *array) {
     if (!pt_array_has_leaders(array)) return 0;
-    return pt_job_cost(array->parted ? pt_part_job_size(array) : pt_shard_job_size(array, 0));
+    return pt_job_cost(array->parted ? pt_part_job_size(array) : pt_shard_job_size(array));
 }
 
 pt_group_job *pt_group_admit(pt_flow *flow, const pt_array *array, const int64_t *first_tile, int64_t tiles) {
@@ -24,6 +24,10 @@ pt_group_job *pt_group_admit(pt_flow *flow, const pt_array *array, const int64_t
 
 int64_t pt_sink_cost(const pt_array *array) {
     return pt_group_cost(array) + pt_stripes_cost(array);
+}
+
+bool pt_sink_gathers(const pt_array *array) {
+    return array->store->part_size && pt_array_has_leaders(array) && !array->parted && !array->packing;
 }
 
 int64_t pt_sink_least(const pt_engine *engine, const pt_array *array) {

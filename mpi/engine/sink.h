@@ -47,6 +47,9 @@ typedef struct {
 int64_t pt_sink_cost(const pt_array *array);
 int64_t pt_sink_least(const pt_engine *engine, const pt_array *array);
 
+/* Whether its tiles are copied into parts, so that their jobs end before they are stored. */
+bool pt_sink_gathers(const pt_array *array);
+
 /* Collective. In place of pt_schedule_run, for items that are not packed or are all of one packing. */
 PT_MUST_USE bool pt_sink_run(pt_schedule *schedule, const pt_flow_needs *needs, pt_admit admit, pt_error *err);
 
@@ -69,8 +72,8 @@ void pt_sink_stored(pt_sink *sink);
 /* For the job's `discard`. */
 void pt_sink_discard(pt_sink *sink, const pt_array *array);
 
-/* The kinds of group, in shard.c and parted.c. `spare` is memory that it may take beyond its least. */
-pt_job_size pt_shard_job_size(const pt_array *array, int64_t spare);
+/* The kinds of group, in shard.c and parted.c. */
+pt_job_size pt_shard_job_size(const pt_array *array);
 pt_group_job *pt_shard_admit(pt_flow *flow, const pt_array *array, const char *key);
 pt_job_size pt_part_job_size(const pt_array *array);
 pt_group_job *pt_part_admit(pt_flow *flow, const pt_array *array, const int64_t *first_tile);

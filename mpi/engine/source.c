@@ -46,9 +46,19 @@ static bool run_with_listing(const pt_own_source *self, pt_request *request, pt_
     return pt_run_requests(self->engine, self->store, request, 1, err);
 }
 
+static bool take_early(pt_request *early, pt_request *request) {
+    if (!early || !early->data || request->kind != PT_GET || request->data || request->in_parent || request->version ||
+        request->size < early->moved || strcmp(request->key, early->key) != 0)
+        return false;
+    *request = *early;
+    early->data = NULL;
+    return true;
+}
+
 static bool run_alone(pt_source *source, pt_request *requests, int count, pt_error *err) {
     const pt_own_source *self = (const pt_own_source *)source;
     pt_overview *overview = self->overview;
+    if (count == 1 && take_early(self->early, requests)) return true;
     int known = 0;
     while (overview && known < count && knows(overview, &requests[known])) known++;
     for (int i = 0; known == count && i < count; i++)
@@ -63,5 +73,5 @@ static bool run_alone(pt_source *source, pt_request *requests, int count, pt_err
 }
 
 pt_own_source pt_source_alone(pt_engine *engine, pt_store *store) {
-    return (pt_own_source){{store, PT_AUTO, run_alone, .leads = true, .run_alone = run_alone}, engine, store, NULL};
+    return (pt_own_source){{store, PT_AUTO, run_alone, .leads = true, .run_alone = run_alone}, engine, .store = store};
 }

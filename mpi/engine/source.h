@@ -18,6 +18,7 @@ typedef struct {
     pt_engine *engine;
     pt_store *store;
     pt_overview *overview; /* or NULL */
+    pt_request *early;     /* NULL, or a get of a whole object. Any data that it has goes to the first who asks. */
 } pt_own_source;
 
 pt_own_source pt_source_alone(pt_engine *engine, pt_store *store);

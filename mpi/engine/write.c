@@ -214,7 +214,9 @@ int64_t pt_write_least(const pt_engine *engine, const pt_array *array, int parts
 }
 
 static pt_flow_needs needs_of(const pt_schedule *schedule) {
-    pt_flow_needs needs = {.collective = true};
+    pt_flow_needs needs = {.gathers = true, .collective = true};
+    for (int i = 0; i < schedule->count; i++)
+        needs.gathers = needs.gathers && pt_sink_gathers(&schedule->items[i].array);
     const pt_task *tasks = schedule->tasks.entries;
     for (int64_t i = 0; i < schedule->tasks.count; i++) {
         const pt_array *array = &schedule->items[tasks[i].item].array;

@@ -255,6 +255,7 @@ static bool claim(pt_remote *store, pt_error *err) {
         store->lease_says_unfinished = found.unfinished;
         if (!put_lease(store, found.found ? found.version : "", store->options.lease, &won, err)) return false;
         if (won) return true;
+        store->base.contested = true;
         if (!read_lease(store, &found, err)) return false;
         /* It is this writer's own where a put was tried again after it had worked. */
         if (found.found && strcmp(found.id, store->lease_id) != 0 && !wait_out(store, &found, err)) return false;
