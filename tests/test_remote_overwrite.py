@@ -108,12 +108,12 @@ def test_parts_keep_to_a_budget_of_one_request(gs, line_with_parts):
 
 
 def test_old_array_is_looked_at_beside_the_claim(gs, line):
-    looked = threading.Event()
+    looked, in_time = threading.Event(), []
     gs.server.on(LOOK, faults.after(looked.set))
-    gs.server.on("^PUT .*pantile-lock", faults.after(lambda: looked.wait(60)), times=1)
+    gs.server.on("^PUT .*pantile-lock", faults.after(lambda: in_time.append(looked.wait(20))), times=1)
     gs.server.on("^GET /[^/]*/zarr.json", faults.denied)
     pantile("copy", "new.npy", gs.uri("a.zarr"), "--overwrite")
-    assert len(gs.server.seen(LOOK)) == 1
+    assert (in_time, len(gs.server.seen(LOOK))) == ([True], 1)
     assert_same(stored(gs.download("a.zarr")), np.load("new.npy"))
 
 
@@ -131,6 +131,15 @@ def test_look_from_before_another_writers_lease_is_not_trusted(gs, line):
     gs.server.on("^PUT .*pantile-lock", faults.after(lambda: looked.wait(60)), times=1)
     assert "is not a dataset" in refusal("copy", "new.npy", gs.uri("a.zarr"), "--overwrite")
     assert not gs.server.seen(REMOVAL)
+
+
+def test_nearly_empty_shards_that_wait_do_not_take_the_whole_budget(gs, line):
+    cells = np.lib.format.open_memmap("new.npy", "w+", "u1", (128, 1 << 22))
+    cells[:, 0] = 1
+    cells.flush()
+    gs.server.on(STORING, faults.delay(1))
+    sizes = ["--tile", "1,1048576", "--shard", "1,4194304", "--memory", "2GiB", "--repeat", 1]
+    assert statistics(*line[:4], *sizes)["ranks"][0]["peak_memory"] < 400 << 20
 
 
 def test_least_memory_is_enough(gs, line):

@@ -121,7 +121,8 @@ typedef struct pt_store_ops {
     pt_upload *(*upload_new)(pt_store *store, const char *key);
     void (*upload_free)(pt_upload *upload);
 
-    /* The rest come while no request is in flight. */
+    /* The rest come while no request is in flight; only `claim`, `leases` and `note_unfinished` may meet gets, listings
+     * and parts. */
 
     /* Drops open files and the like, so that later requests see what other ranks have stored. */
     void (*forget)(pt_store *store);

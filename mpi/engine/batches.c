@@ -229,7 +229,7 @@ static bool start_flow(pt_batches *b, pt_error *err) {
     if (!pt_engine_afford(engine, pt_flow_least(engine, &needs), NULL, err) ||
         !pt_team_agree(&engine->team, pt_flow_open(engine, &needs, admit, b, &b->flow, err), err))
         return false;
-    b->read_ahead = needs.read_ahead;
+    b->read_ahead = pt_flow_read_ahead(b->engine, &needs);
     b->to_keep = pt_min(pt_flow_spare(b->flow) / 8, MOST_KEPT);
     /* The rest is for tiles that turn out larger, and for what the caller does with the batches. */
     b->most_held = (room_of(b) - b->to_keep) / 3;

@@ -77,6 +77,10 @@ int64_t pt_flow_least(const pt_engine *engine, const pt_flow_needs *needs) {
     return pt_plus(flow_charge(engine, needs) + thread_cost(&needs->coder), needs->jobs);
 }
 
+int64_t pt_flow_read_ahead(const pt_engine *engine, const pt_flow_needs *needs) {
+    return pt_max(needs->read_ahead, AHEAD_OF_THREAD * pt_max(engine->compute_threads, engine->io_threads));
+}
+
 pt_error *pt_flow_error(pt_flow *flow) {
     return &flow->error;
 }
@@ -123,18 +127,25 @@ static bool within_horizon(pt_flow *flow) {
     return flow->serial < flow->horizon;
 }
 
-static bool wants_job(pt_flow *flow, pt_job_size size) {
-    int64_t busy = 2 * (int64_t)flow->threads + flow->engine->io_threads;
+/* What waits for other ranks is no backlog, or this rank would idle with them. Nor do its computations hold up a job
+ * that others may be waiting for. */
+static bool has_backlog(const pt_flow *flow, int64_t busy, pt_job_size size) {
     /* Bytes that are fetched before a thread needs them leave the cache, and fault more pages in. */
     int64_t enough = flow->needs.coder.encode ? busy : 2 * (int64_t)flow->threads - 1;
-    /* What waits for other ranks is no backlog, or this rank would idle with them. Nor do its computations hold up a
-     * job that others may be waiting for. */
-    bool backlog = (flow->computations > enough && !size.messages) || flow->request_bytes >= flow->needs.read_ahead;
-    int64_t useful =
-        flow->needs.gathers ? pt_min(USEFUL_MEMORY, flow->spare / 2) : USEFUL_MEMORY + 2 * flow->needs.read_ahead;
-    bool ahead = flow->jobs > 2 * busy + 4 && flow->held > useful;
+    return (flow->computations > enough && !size.messages) ||
+           (flow->request_bytes >= flow->needs.read_ahead && flow->requests >= flow->engine->io_threads);
+}
+
+static bool holds_enough(const pt_flow *flow) {
+    return flow->held + flow->lent > USEFUL_MEMORY + 2 * flow->needs.read_ahead ||
+           (flow->needs.gathers && flow->held > pt_min(USEFUL_MEMORY, flow->spare / 2));
+}
+
+static bool wants_job(pt_flow *flow, pt_job_size size) {
+    int64_t busy = 2 * (int64_t)flow->threads + flow->engine->io_threads;
+    bool ahead = flow->jobs > 2 * busy + 4 && holds_enough(flow);
     int64_t room = pt_flow_room(flow) - (flow->withheld_end ? ROOM_FOR_FIRST : 0);
-    return !backlog && !ahead && flow->jobs < MOST_JOBS && pt_job_cost(size) <= room &&
+    return !has_backlog(flow, busy, size) && !ahead && flow->jobs < MOST_JOBS && pt_job_cost(size) <= room &&
            flow->messages + size.messages <= MOST_MESSAGES + flow->needs.messages && within_horizon(flow);
 }
 
@@ -434,7 +445,7 @@ bool pt_flow_open(pt_engine *engine, const pt_flow_needs *needs, pt_admit admit,
     if (flow) {
         flow->engine = engine;
         flow->needs = *needs;
-        flow->needs.read_ahead = pt_max(needs->read_ahead, AHEAD_OF_THREAD * pt_max(1 + helpers, engine->io_threads));
+        flow->needs.read_ahead = pt_flow_read_ahead(engine, needs);
         flow->admit = admit;
         flow->operation = operation;
         flow->threads = 1 + (int)helpers;

@@ -65,6 +65,9 @@ typedef struct {
 /* The least memory in which such a flow runs. */
 int64_t pt_flow_least(const pt_engine *engine, const pt_flow_needs *needs);
 
+/* What it keeps queued with this rank's threads, so it may differ between ranks. */
+int64_t pt_flow_read_ahead(const pt_engine *engine, const pt_flow_needs *needs);
+
 typedef enum { PT_ADMITTED, PT_NOT_NOW, PT_NO_MORE } pt_admission;
 
 /* Tries to start the operation's next job. After a failure it gives PT_NOT_NOW. */

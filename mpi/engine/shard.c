@@ -1,7 +1,7 @@
 /* Streams a group's tiles into its object, in the order in which they arrive, so that none waits for a slower one.
  * A file takes each tile as it is. For a bucket they are gathered into parts, which leave as they fill. A job has room
- * for the parts that it cannot do without, and borrows more. Each goes back once it is stored, so that a rank touches
- * no more memory than it has in flight. */
+ * for the parts that it cannot do without, and borrows more for as long as each is in flight. Later shards then reuse
+ * that memory, where they would fault more in. */
 #include "drivers/format/summaries.h"
 #include "mpi/engine/sink.h"
 

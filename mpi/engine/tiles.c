@@ -213,7 +213,7 @@ static bool start_flow(pt_tiles *tiles, pt_error *err) {
         (tiles->item.array.where && !sift_all(tiles, work, &needs, err)))
         return false;
     /* Half the budget is left for what the caller does with the tiles. */
-    int64_t useful = 2 * engine->compute_threads + 1 + needs.read_ahead / job;
+    int64_t useful = 2 * engine->compute_threads + 1 + pt_flow_read_ahead(engine, &needs) / job;
     tiles->most_jobs = pt_clamp(pt_pool_room(&engine->pool) / 2 / needs.jobs, 1, useful);
     return pt_team_agree(&engine->team, pt_flow_open(engine, &needs, admit, tiles, &tiles->flow, err), err);
 }

@@ -81,7 +81,7 @@ static void all_vector_widths_give_the_same_frame(void) {
     }
 }
 
-static void a_plane_of_one_byte_is_runs(void) {
+static void a_plane_of_equal_bytes_is_runs(void) {
     const int64_t sizes[] = {1024, 2 * LEAST, 2 * LEAST + 1, 2 * LEAST + 2, MOST};
     for (int i = 0; i < PT_COUNT(sizes); i++) {
         memset(plane, 0x43 * i, MOST);
@@ -135,7 +135,7 @@ static void a_frame_keeps_within_its_room(void) {
 int main(int argc, char **argv) {
     const test_case cases[] = {
         TEST(libzstd_reads_codes_of_every_shape),    TEST(repeats_and_patterns_are_left_to_libzstd),
-        TEST(all_vector_widths_give_the_same_frame), TEST(a_plane_of_one_byte_is_runs),
+        TEST(all_vector_widths_give_the_same_frame), TEST(a_plane_of_equal_bytes_is_runs),
         TEST(short_repeats_all_over_are_found),      TEST(a_plane_stays_raw_only_where_libzstd_gains_little),
         TEST(a_frame_keeps_within_its_room)};
     kernels = pt_kernels_at(0);
