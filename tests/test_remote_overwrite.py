@@ -26,16 +26,21 @@ def line(gs):
     return ["bench", "checkpoint", "new.npy", gs.uri("a.zarr"), *TILES, "--repeat", 1]
 
 
+def slowly(gs, pattern, early):
+    """A fault that notes which other requests came before it ended."""
+
+    def fault(request, answer):
+        reply = faults.delay(0.2)(request, answer)
+        early.extend(gs.server.seen(pattern))
+        return reply
+
+    return fault
+
+
 @pytest.mark.parametrize(("ranks", "io_threads"), [(1, 0), pytest.param(3, 1, marks=pytest.mark.threaded)])
 def test_nothing_is_stored_before_all_is_removed(gs, line, ranks, io_threads):
     stored_early = []
-
-    def slow_removal(request, answer):
-        reply = faults.delay(0.2)(request, answer)
-        stored_early.extend(gs.server.seen(STORING))
-        return reply
-
-    gs.server.on(REMOVAL, slow_removal)
+    gs.server.on(REMOVAL, slowly(gs, STORING, stored_early))
     pantile(*line, "--io-threads", io_threads, "--compute-threads", 2, "--trace", "trace.json", ranks=ranks)
     assert len(gs.server.seen(REMOVAL)) == 5
     assert not stored_early
@@ -77,13 +82,7 @@ def watch_parts(gs):
 @pytest.mark.parametrize(("ranks", "io_threads"), [(1, 0), pytest.param(3, 1, marks=pytest.mark.threaded)])
 def test_parts_leave_during_the_removal_but_are_not_completed(gs, line_with_parts, ranks, io_threads):
     shown_early = []
-
-    def slow_removal(request, answer):
-        reply = faults.delay(0.2)(request, answer)
-        shown_early.extend(gs.server.seen(SHOWING))
-        return reply
-
-    gs.server.on(REMOVAL, hold_until(watch_parts(gs), slow_removal))
+    gs.server.on(REMOVAL, hold_until(watch_parts(gs), slowly(gs, SHOWING, shown_early)))
     pantile(*line_with_parts, "--io-threads", io_threads, ranks=ranks)
     assert len(gs.server.seen(REMOVAL)) == 5
     assert not shown_early
