@@ -107,13 +107,13 @@ void run_family(void) {
     round_trip("shuffle, zlib", 50, (pt_chain){2, {shuffle, {PT_CODEC_ZLIB, .level = 4}}});
     round_trip("gzip", 76, (pt_chain){1, {{PT_CODEC_GZIP, .level = 1}}});
     round_trip("big-endian, crc32c", 101, (pt_chain){2, {{PT_CODEC_SWAP, .width = 4}, {.kind = PT_CODEC_CRC32C}}});
-    if (stepping) return; /* the rest have no code of their own for AVX-512 */
+    encode_plane("scattered bytes", 24, 11, 62);
+    if (stepping) return; /* the rest have no other code of their own for AVX-512 */
     if (pt_own_coders_run(kernels)) decode_frames();
     round_trip("fletcher32", 101, (pt_chain){1, {{.kind = PT_CODEC_FLETCHER32}}});
     round_trip("zstd", 80, (pt_chain){1, {zstd}});
     strcpy(blosc.compressor, "lz4");
     round_trip("blosc lz4", 58, (pt_chain){1, {blosc}});
-    encode_plane("scattered bytes", 24, 11, 62);
     encode_plane("many bytes", 100, 1, 86);
     encode_plane("flat bytes", 200, 1, 100);
 }
