@@ -11,7 +11,8 @@ enum { AT_VERSION, AT_CODEC_VERSION, AT_FLAGS, AT_WIDTH, AT_SIZE, AT_BLOCK_SIZE 
 enum { SHUFFLED = 1, UNSPLIT = 0x10, ZSTD_FORMAT = 4 << 5, VERSION = 2, CODEC_VERSION = 1, WORD = 4 };
 enum {
     SHORTEST_SPLIT_PLANE = 128, /* Blosc's own rule */
-    SMALLEST_BLOCK = 4096       /* bounds the table of planes */
+    SMALLEST_BLOCK = 4096,      /* bounds the table of planes */
+    MOST_TOGETHER = 8
 };
 
 typedef struct {
@@ -60,12 +61,47 @@ bool pt_planes_recognise(pt_bytes frame, pt_type type, int64_t size) {
            frame.size >= HEADER + WORD * pt_divide_up(size, block_size);
 }
 
+/* Streams that wait to be decoded side by side. */
+typedef struct {
+    pt_bytes streams[MOST_TOGETHER];
+    pt_output outs[MOST_TOGETHER];
+    int count;
+} batch;
+
+static bool decode_alone(pt_coder *coder, pt_bytes stream, pt_output room, pt_error *err) {
+    pt_output decoded = room;
+    return pt_zstd_decode(coder, stream, &decoded, err) &&
+           (decoded.size == room.size || pt_fail(err, PT_E_DAMAGED, "a stream of its blosc frame is too short"));
+}
+
+static bool decode_batch(pt_coder *coder, batch *waiting, pt_error *err) {
+    pt_output made[MOST_TOGETHER];
+    int count = waiting->count;
+    bool done = false;
+    waiting->count = 0;
+    memcpy(made, waiting->outs, (size_t)count * sizeof *made);
+    if (count && !pt_zstd_decode_suited(coder, waiting->streams, made, count, &done, err)) return false;
+    for (int i = 0; i < count; i++)
+        if ((!done || made[i].size != waiting->outs[i].size) &&
+            !decode_alone(coder, waiting->streams[i], waiting->outs[i], err))
+            return false;
+    return true;
+}
+
+static bool decode_stream(pt_coder *coder, batch *waiting, pt_bytes stream, pt_output room, pt_error *err) {
+    if (!pt_zstd_suits(coder, stream, room.size)) return decode_alone(coder, stream, room, err);
+    waiting->streams[waiting->count] = stream;
+    waiting->outs[waiting->count++] = room;
+    return waiting->count < MOST_TOGETHER || decode_batch(coder, waiting, err);
+}
+
 bool pt_planes_decode(pt_coder *coder, pt_bytes frame, uint8_t *scratch, pt_cells *cells, pt_error *err) {
     const uint8_t *header = frame.bytes;
     frame_shape shape = shape_of(pt_load32(header + AT_SIZE), pt_load32(header + AT_BLOCK_SIZE), header[AT_WIDTH],
                                  !(header[AT_FLAGS] & UNSPLIT));
     cells->block_cells = shape.block_size / shape.width;
     uint8_t **table = cells->planes;
+    batch waiting = {.count = 0};
     for (int64_t block = 0; block < shape.blocks; block++) {
         int streams = block_streams(&shape, block);
         int64_t at = pt_load32(header + HEADER + WORD * block), size = block_bytes(&shape, block) / streams;
@@ -75,16 +111,14 @@ bool pt_planes_decode(pt_coder *coder, pt_bytes frame, uint8_t *scratch, pt_cell
             pt_bytes stream = {frame.bytes + at + WORD, pt_load32(frame.bytes + at)};
             at += WORD + stream.size;
             if (stream.size != size) {
-                pt_output decoded = {scratch, size};
-                if (!pt_zstd_decode(coder, stream, &decoded, err)) return false;
-                if (decoded.size != size) return pt_fail(err, PT_E_DAMAGED, "a stream of its blosc frame is too short");
+                if (!decode_stream(coder, &waiting, stream, (pt_output){scratch, size}, err)) return false;
                 stream.bytes = scratch;
                 scratch += size;
             }
             table = enter_planes(table, stream.bytes, size, shape.width / streams);
         }
     }
-    return true;
+    return decode_batch(coder, &waiting, err);
 }
 
 static frame_shape written_shape(int64_t size, int width) {

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "lib/codec/coder.h"
+#include "lib/codec/steps.h"
 #include "tests/harness.h"
 
 /* A tile, with a coder whose scratch is exactly what it asked for. */
@@ -105,6 +106,39 @@ static void frames_agree_with_c_blosc(void) {
         }
         end(&t);
     }
+}
+
+enum { NOISY_BLOCK = 16384, NOISY_BLOCKS = 11 };
+
+/* A Blosc frame of one stream for each block, of which one may lack its last byte. Returns its size. */
+static int64_t frame_noisy_blocks(trial *t, int short_block) {
+    uint32_t *head = (uint32_t *)(void *)t->stored, size = 16 + 4 * NOISY_BLOCKS;
+    for (int block = 0; block < NOISY_BLOCKS; block++) {
+        uint32_t length = (uint32_t)ZSTD_compress(t->stored + size + 4, NOISY_BLOCK, t->cells + block * NOISY_BLOCK,
+                                                  NOISY_BLOCK - (block == short_block), 1);
+        head[4 + block] = size;
+        memcpy(t->stored + size, &length, 4);
+        size += 4 + length;
+    }
+    memcpy(head, (uint32_t[]){0x01910102, NOISY_BLOCKS * NOISY_BLOCK, NOISY_BLOCK, size}, 16);
+    return size;
+}
+
+/* They are more than one batch, and of different lengths. */
+static void streams_that_are_decoded_together_are_each_checked(void) {
+    trial t;
+    begin_chain(&t, (pt_chain){1, {{PT_CODEC_BLOSC, 1, 1, PT_SHUFFLE_BYTE, .compressor = "zstd"}}}, PT_U8,
+                (int64_t)NOISY_BLOCKS * NOISY_BLOCK);
+    uint64_t state = 7;
+    for (int64_t i = 0; i < t.size; i++) t.cells[i] = (uint8_t)test_between(&state, 0, 40 + i / NOISY_BLOCK * 37 % 60);
+    int64_t size = frame_noisy_blocks(&t, -1);
+    CHECK_OK(decode(&t, size));
+    CU_ASSERT(came_back(&t) && !t.coder.zstd_decoder == pt_own_coders_run(t.coder.kernels));
+    t.stored[size - 1] = 1; /* a sequence that is not there */
+    CHECK_FAILS(decode(&t, size), PT_E_DAMAGED, "zstd data is damaged");
+    for (int block = 0; block < NOISY_BLOCKS; block++)
+        CHECK_FAILS(decode(&t, frame_noisy_blocks(&t, block)), PT_E_DAMAGED, "too short");
+    end(&t);
 }
 
 /* Rows that repeat from afar look like noise in any small sample. */
@@ -293,6 +327,7 @@ static void lz4_blocks_of_hdf5(void) {
 int main(int argc, char **argv) {
     const test_case cases[] = {TEST(round_trips),
                                TEST(frames_agree_with_c_blosc),
+                               TEST(streams_that_are_decoded_together_are_each_checked),
                                TEST(repeats_are_not_taken_for_noise),
                                TEST(checksums_catch_every_change),
                                TEST(damage_without_checksums),

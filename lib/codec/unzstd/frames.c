@@ -140,7 +140,13 @@ static bool fill_in(const pending *p) {
     return true;
 }
 
+static int longer_first(const void *a, const void *b) {
+    return pt_compare(((const pt_literals *)b)->streams.size, ((const pt_literals *)a)->streams.size);
+}
+
 static bool finish_batch(struct pt_unzstd *decoder) {
+    /* A block that is left to run alone takes almost as long as two. */
+    qsort(decoder->coded, (size_t)decoder->coded_count, sizeof *decoder->coded, longer_first);
     bool ok = pt_decode_literals(&decoder->streams, decoder->coded, decoder->coded_count);
     for (int i = 0; ok && i < decoder->block_count; i++) ok = fill_in(&decoder->blocks[i]);
     decoder->coded_count = decoder->block_count = decoder->match_count = 0;
